@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
+pytest_plugins = ["tests.real_servers"]
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 

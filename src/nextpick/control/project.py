@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nextpick.control.scenarios import Scenarios
     from nextpick.engine.follower import Follower
     from nextpick.experiments.attribution import Attribution
+    from nextpick.ranking.scenario import Scenario
     from nextpick.search.index import SearchIndex
 
 DEFAULT_PROJECT = "default"
@@ -73,7 +74,9 @@ class Project:
 
     def recommend(self, request: Request, now: float) -> Answer:
         """From the user's variant, if a test is running. The list is not logged as served."""
-        scenario = self.experiments.scenario_for(request.scenario, request.user).scenario
+        return self.answer(request, now, self.experiments.scenario_for(request.scenario, request.user).scenario)
+
+    def answer(self, request: Request, now: float, scenario: "Scenario") -> Answer:
         return self.follower.recommend(request, now, scenario)
 
     def why(self, request: Request, item: str, now: float) -> Verdict:

@@ -7,13 +7,18 @@ from msgspec import Meta
 from nextpick.core import limits
 from nextpick.core.access_settings import AccessSettings, OperationsSettings
 from nextpick.core.attribution_settings import AttributionSettings
+from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.event_types import ALIASES, BUILT_IN_TYPES, EventType
 from nextpick.core.fields import ITEM_MEANINGS, PERSON_MEANINGS, POST_TYPES, USER_MEANINGS, FieldType
+from nextpick.core.input_settings import InputSettings
 from nextpick.core.news_settings import FeedSettings
 from nextpick.core.publishing_settings import ListSettings, LookupSettings
 from nextpick.core.records import Subject
+from nextpick.core.retrieval_settings import RetrievalSettings
 from nextpick.core.section import Section
+from nextpick.core.spark_settings import SparkSettings
 from nextpick.core.times import DURATION
+from nextpick.core.warehouse_settings import WarehouseSettings
 
 Preset: TypeAlias = Literal["shop", "media", "news", "people"]
 
@@ -64,6 +69,11 @@ class Settings(Section, frozen=True):
     attribution: AttributionSettings = AttributionSettings()
     lists: ListSettings = ListSettings()
     lookup: LookupSettings = LookupSettings()
+    backends: BackendSettings = BackendSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    inputs: InputSettings = InputSettings()
+    spark: SparkSettings = SparkSettings()
+    warehouse: WarehouseSettings = WarehouseSettings()
 
     def __post_init__(self) -> None:
         if len(self.event_types()) > limits.EVENT_TYPES:

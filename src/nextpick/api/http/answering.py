@@ -80,10 +80,10 @@ async def _live(project: Project, asked: Request, desk: _Desk, serving: Serving)
     if time.monotonic() < desk.queued_until.get(name, 0) and (reply := await _stand_in(project, asked)):
         return reply
     if scenario.remembers_served:
-        return await in_writer_thread(lambda: project.follower.recommend(asked, time.time(), scenario))
+        return await in_writer_thread(lambda: project.answer(asked, time.time(), scenario))
     # On the event loop: handing so short a job to a thread would cost more than it frees.
     start = time.monotonic()
-    reply = project.follower.recommend(asked, time.time(), scenario)
+    reply = project.answer(asked, time.time(), scenario)
     if (took := time.monotonic() - start) > desk.deadline:
         # It could not be interrupted. Those who waited behind it are late, and get as long again to drain.
         desk.queued_until[name] = start + 2 * took
@@ -98,7 +98,7 @@ async def _late(project: Project, asked: Request, desk: _Desk, scenario: Scenari
         return reply
     await asyncio.shield(level)
     # This applies whatever the shared catch-up began too early to see.
-    return await in_writer_thread(lambda: project.follower.recommend(asked, time.time(), scenario))
+    return await in_writer_thread(lambda: project.answer(asked, time.time(), scenario))
 
 
 async def _offline(project: Project, asked: Request, desk: _Desk) -> Answer:

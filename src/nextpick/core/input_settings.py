@@ -1,0 +1,7 @@
+"""The [inputs] table of nextpick.toml."""
+
+from nextpick.core.section import Section
+
+
+class InputSettings(Section, frozen=True):
+    pass

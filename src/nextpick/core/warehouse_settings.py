@@ -1,0 +1,7 @@
+"""The [warehouse] table of nextpick.toml."""
+
+from nextpick.core.section import Section
+
+
+class WarehouseSettings(Section, frozen=True):
+    pass

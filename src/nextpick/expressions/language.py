@@ -68,6 +68,9 @@ class Expression:
 class Filter(Expression):
     def evaluate(self, scope: Scope) -> NDArray[np.bool_]:
         """Which rows pass. As in SQL, null does not."""
+        # A table whose fields are not all at hand may know a cheaper way than to read every row.
+        if (sieve := getattr(scope.table, "sieve", None)) and (passed := sieve(self, scope)) is not None:
+            return passed  # type: ignore[no-any-return]
         return Evaluation(scope).holds(self.tree)
 
     def parts(self, scope: Scope) -> list[Part]:

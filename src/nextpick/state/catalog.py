@@ -12,23 +12,26 @@ from nextpick.core.records import Edit
 from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import ArrayState, Doubles, Ints, Longs, Mask, grown, kernel
 from nextpick.state.columns import COLUMN_OF, Column, ListColumn, NumberColumn, TextColumn
+from nextpick.state.stored_fields import NOT_COLUMNS, StoredFields
 from nextpick.state.variants import Variants
 from nextpick.storage.array_folders import Arrays, nest, pack, unnest, unpack
 
 _Column = TypeVar("_Column", bound=Column)
 
-# Whole articles would fill a worker's memory. They stay in the item's document.
-NOT_COLUMNS = ("text", "html", "verbatim")
 # With the id of its first post, this names the group of a story.
 STORY = "story:"
 
 
 class Catalog(ArrayState):
-    """Items are numbered from 0 in the order that the log first names them. Arrays may have spare rows."""
+    """Items are numbered from 0 in the order that the log first names them. Arrays may have spare rows.
+
+    With `stored`, only the fields that it keeps have columns.
+    """
 
     PER_ITEM: ClassVar = {"offered": 0, "described": 0, "deleted": 0, "arrived": np.inf}
 
-    def __init__(self, declared: Mapping[str, FieldType]) -> None:
+    def __init__(self, declared: Mapping[str, FieldType], stored: StoredFields | None = None) -> None:
+        self.stored = stored
         self.ids = Vocabulary()
         self.types: dict[str, FieldType] = {}
         self.columns: dict[str, Column] = {}
@@ -53,9 +56,17 @@ class Catalog(ArrayState):
         for name, kind in types.items():
             if name not in self.types:
                 self.types[name] = kind
-                if name not in NOT_COLUMNS:
+                if name not in NOT_COLUMNS and self.holds(name):
                     self.columns[name] = COLUMN_OF[kind]()
                     self.columns[name].reserve(len(self.offered))
+
+    def holds(self, field: str) -> bool:
+        """Whether the field can be read for the whole catalog at little cost."""
+        return self.stored is None or field in self.stored.kept or field == "id"
+
+    def reach(self, field: str) -> int | None:
+        """For how many items a field is worth reading where fewer would do. None is all."""
+        return None if self.stored is None or self.holds(field) else self.stored.limits.reads
 
     def reserve(self, items: int) -> None:
         super().reserve(items)
@@ -74,7 +85,17 @@ class Catalog(ArrayState):
         return np.array([codes[name] for name in ids if name in codes], np.int32)
 
     def title(self, item: int) -> str:
+        if self.stored and not self.holds("title"):
+            return self.stored.value(self, item, "title") or self.ids.texts[item]
         return self.column("title", TextColumn).text(item) or self.ids.texts[item]
+
+    def titles(self) -> TextColumn:
+        """Every title that is held in memory."""
+        if self.holds("title"):
+            return self.column("title", TextColumn)
+        blank = TextColumn()
+        blank.reserve(len(self.offered))
+        return blank
 
     def categories(self, item: int) -> list[str]:
         return self.column("category", ListColumn).texts(item)
@@ -148,6 +169,8 @@ class Catalog(ArrayState):
         self.arrivals[start:end] = items
 
     def _set(self, item: int, fields: Mapping[str, Any]) -> None:
+        if self.stored:
+            self.stored.forget(item)
         groups = self.column("group", TextColumn).codes
         old_group = int(groups[item])
         for name, value in fields.items():

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpick.core.times import DAY, HOUR, MINUTE
 from nextpick.state.arrays import ArrayState, Doubles, Floats, Ints, kernel
-from nextpick.state.interest import IMPRESSION, PURCHASE, EventRows
+from nextpick.state.interest import IMPRESSION, PURCHASE, EventRows, is_refund
 
 HALF_LIVES = {
     "3m": 3 * MINUTE,
@@ -22,6 +22,8 @@ RATES = np.array([1 / half_life for half_life in HALF_LIVES.values()])
 EVER = len(HALF_LIVES) - 1
 BOARD_SIZE = 128
 _ROUNDING = 1e-5
+# A count this many halvings below another adds nothing to it in double precision.
+_NEGLIGIBLE = 54
 
 LIKED, DISLIKED, SHOWN, BOUGHT, RATINGS, RATING_SUM = range(6)
 
@@ -71,6 +73,14 @@ class Counters(ArrayState):
 
 
 @kernel
+def withdraw_refunds(events: EventRows, shown: Floats, weights: Floats, withdrawn: Floats) -> None:
+    """The time of the purchase is not at hand, so a refund lowers only the count that never decays."""
+    for row in range(len(events)):
+        if is_refund(events[row]["type"], shown[row]):
+            withdrawn[row] = weights[PURCHASE]
+
+
+@kernel
 def _tally(events: EventRows, shown: Floats, withdrawn: Floats, tallies: Doubles, last_times: Doubles) -> None:
     for row in range(len(events)):
         item, kind = events[row]["item"], events[row]["type"]
@@ -98,26 +108,29 @@ def _count(
     boards: Ints,
     board_counts: Doubles,
 ) -> None:
-    for scale in range(len(RATES)):
-        floor = -np.inf
-        for row in range(len(events)):
-            item = events[row]["item"]
+    # No count on a board is below its floor, so most events need no look at the board.
+    floors = np.full(len(RATES), -np.inf)
+    for row in range(len(events)):
+        if shown[row] <= 0 and withdrawn[row] <= 0:
+            continue
+        item, log_shown = events[row]["item"], math.log2(shown[row])
+        for scale in range(len(RATES)):
             count = log_counts[item, scale]
             if shown[row] > 0:
-                added = math.log2(shown[row]) + events[row]["time"] * RATES[scale]
-                count = max(count, added) + math.log2(1 + 2.0 ** -abs(count - added))
+                added = log_shown + events[row]["time"] * RATES[scale]
+                gap, count = abs(count - added), max(count, added)
+                if gap < _NEGLIGIBLE:
+                    count += math.log2(1 + 2.0**-gap)
             if withdrawn[row] > 0:
                 left = 1 - 2.0 ** (math.log2(withdrawn[row]) + withdrawn_times[row] * RATES[scale] - count)
-                count, floor = count + math.log2(left) if left > _ROUNDING else -np.inf, -np.inf
-            elif shown[row] <= 0:
-                continue
+                count, floors[scale] = count + math.log2(left) if left > _ROUNDING else -np.inf, -np.inf
             log_counts[item, scale] = count
-            if places[item, scale] < 0 and count > floor:
-                lowest = 0
-                for place in range(BOARD_SIZE):
-                    if board_counts[scale, place] < board_counts[scale, lowest]:
-                        lowest = place
-                floor = board_counts[scale, lowest]
+            if places[item, scale] < 0 and count > floors[scale]:
+                lowest, floor = 0, board_counts[scale, 0]
+                for place in range(1, BOARD_SIZE):
+                    if board_counts[scale, place] < floor:
+                        lowest, floor = place, board_counts[scale, place]
+                floors[scale] = floor
                 if count > floor:
                     if boards[scale, lowest] >= 0:
                         places[boards[scale, lowest], scale] = -1

@@ -23,14 +23,14 @@ class Ragged(ArrayState):
         return Graph(self.starts, self.ends, self.targets, self.weights)
 
     def row(self, item: int) -> Ints:
-        return self.targets[self.starts[item] : self.ends[item]]
+        return self.targets[self.starts.item(item) : self.ends.item(item)]
 
     def row_weights(self, item: int) -> Floats:
         return self.weights[self.starts[item] : self.ends[item]]
 
     def set(self, item: int, targets: Sequence[int] | Ints, weights: Sequence[float] | Floats | float = 1.0) -> None:
-        start = int(self.starts[item])
-        if len(targets) > self.ends[item] - start:
+        start = self.starts.item(item)
+        if len(targets) > self.ends.item(item) - start:
             self.ends[item] = start
             start = self._allocate(len(targets))
         end = start + len(targets)
@@ -45,13 +45,13 @@ class Ragged(ArrayState):
         return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
     def _allocate(self, length: int) -> int:
-        if self.used[0] + length > len(self.targets):
+        if self.used.item() + length > len(self.targets):
             # Replaced rows leave holes. Closing them here keeps memory in step with the live rows.
             offsets, places = self.locate(slice(None))
             room = (len(places) + length) * 3 // 2 + len(self.starts) // 4
             self.targets, self.weights = grown(self.targets[places], room), grown(self.weights[places], room)
             self.starts, self.ends = offsets[:-1].copy(), offsets[1:].copy()
             self.used[0] = len(places)
-        start = int(self.used[0])
-        self.used[0] += length
+        start = self.used.item()
+        self.used[0] = start + length
         return start

@@ -1,5 +1,6 @@
 """All that is known at one position of the log, and how each kind of record changes it."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Protocol, cast
 
@@ -27,9 +28,10 @@ from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import Doubles, Floats, Ints, Longs, rows_by_value
 from nextpick.state.catalog import Catalog
 from nextpick.state.columns import NumberColumn
-from nextpick.state.counters import Counters, Withdrawn
+from nextpick.state.counters import Counters, Withdrawn, withdraw_refunds
 from nextpick.state.documents import DocumentCodec
-from nextpick.state.interest import EVENT, PURCHASE, RATE, RECEIVED, REFUND, TAG, EventRows, by_type_code, interests
+from nextpick.state.event_rows import event_rows, numbered, runs_by_actor
+from nextpick.state.interest import PURCHASE, RATE, RECEIVED, REFUND, TAG, EventRows, by_type_code, interests
 from nextpick.state.journal import Journal
 from nextpick.state.mirroring import both_sides, mirror_person
 from nextpick.state.people import People
@@ -79,16 +81,48 @@ class State:
 
     def apply(self, batch: Batch) -> None:
         start = 0
-        for are_events, run in groupby(batch.records, lambda record: type(record) is Event):
+        for kind, run in groupby(batch.records, type):
             records = list(run)
             positions = batch.positions[start : start + len(records)]
-            if are_events:
+            if kind is Event:
                 self._apply_events(cast(list[Event], records), positions)
             else:
                 for position, record in zip(positions, records, strict=True):
                     self._apply_one(record, position)
             start += len(records)
             self.position = positions[-1]
+
+    def apply_rows(self, events: EventRows, actors: Ints, users: Vocabulary, texts: Mapping[int, str]) -> None:
+        """One or more events whose items and types have their numbers already. `texts` are by row.
+
+        `actors` are codes in `users`, which should hold no one else, and may grow.
+        """
+        counts = np.bincount(events["type"], minlength=256)
+        shown = interests(events, self.weights, np.full(len(events), self.top_rating))
+        withdrawn = Withdrawn.none(len(events))
+        if counts[RATE]:
+            self._judge_ratings(events, actors, users.texts, shown, withdrawn)
+        if counts[PURCHASE] or counts[REFUND]:
+            withdraw_refunds(events, shown, self.weights, withdrawn.shown)
+        keys, grouped = np.array([session_key(user) for user in users.texts], np.int64), events
+        if self.catalog.variants:
+            grouped = events.copy()
+            grouped["item"] = self.catalog.leaders[events["item"]]
+        echoes = self.sessions.follow(keys[actors], grouped, shown)
+        shown[echoes & (events["type"] != RATE) if counts[RATE] else echoes] = 0
+        self.counters.add(events, shown, withdrawn)
+        self.windows.add(events)
+        self.catalog.sight(events["item"], events["time"], offer=self.settings.preset != "people")
+        if counts[TAG]:
+            for row in np.flatnonzero(events["type"] == TAG).tolist():
+                self.content.tag(int(events[row]["item"]), words(texts.get(row, "")))
+        self.event_counts += counts
+        self.newest_time = max(self.newest_time, float(events["time"].max()))
+        self.position = int(events["position"][-1])
+        if self.settings.preset == "people":
+            events, actors = both_sides(self.catalog, self.people, events, actors, users, echoes)
+        for actor, position, rows in runs_by_actor(events, actors, len(users.texts)):
+            self.profiles.note(users.texts[actor], position, rows)
 
     def save(self) -> Arrays:
         plain = pack((self.position, float(self.newest_time), self.user_types, self.event_types.texts))
@@ -128,7 +162,7 @@ class State:
         self.top_rating = self.settings.top_rating or top_rating(self.rating_votes)
 
     def _number_items(self, ids: list[str]) -> list[int]:
-        numbers = list(map(self.catalog.ids.add, ids))
+        numbers = numbered(self.catalog.ids, ids)
         if len(self.catalog) > len(self.catalog.offered):
             self.catalog.reserve(len(self.catalog))
             for part in self._parts().values():
@@ -137,7 +171,7 @@ class State:
 
     def _number_types(self, names: list[str]) -> list[int]:
         known = len(self.event_types.texts)
-        codes = list(map(self.event_types.add, names))
+        codes = numbered(self.event_types, names)
         if len(self.event_types.texts) > known:
             self._derive()
         # Types that the settings dropped still hold their codes. Those past the limit share one that weighs nothing.
@@ -220,45 +254,17 @@ class State:
                 self.catalog.fold(item, original)
 
     def _apply_events(self, records: list[Event], positions: list[int]) -> None:
-        events = np.empty(len(records), EVENT)
-        events["position"] = positions
-        events["item"] = self._number_items([event.item for event in records])
-        events["type"] = self._number_types([event.type for event in records])
-        events["time"] = [min(event.time, event.received) for event in records]
-        events["value"] = [np.nan if event.value is None else event.value for event in records]
-        users = Vocabulary()
-        actors = np.array([users.add(event.user) for event in records], np.int32)
+        items = self._number_items([event.item for event in records])
+        types, users = self._number_types([event.type for event in records]), Vocabulary()
+        actors = np.array(numbered(users, [event.user for event in records]), np.int32)
+        texts = {row: event.text for row, event in enumerate(records) if event.text} if TAG in types else {}
+        self.apply_rows(event_rows(records, positions, items, types), actors, users, texts)
 
-        shown = interests(events, self.weights, np.full(len(events), self.top_rating))
-        withdrawn = self._judge_ratings(events, actors, users.texts, shown)
-        # The time of the purchase is not at hand, so a refund lowers only the count that never decays.
-        withdrawn.shown[(shown < 0) & ((events["type"] == PURCHASE) | (events["type"] == REFUND))] = self.weights[
-            PURCHASE
-        ]
-        keys, grouped = np.array([session_key(user) for user in users.texts], np.int64), events
-        if self.catalog.variants:
-            grouped = events.copy()
-            grouped["item"] = self.catalog.leaders[events["item"]]
-        echoes = self.sessions.follow(keys[actors], grouped, shown)
-        shown[echoes & (events["type"] != RATE)] = 0
-        self.counters.add(events, shown, withdrawn)
-        self.windows.add(events)
-        self.catalog.sight(events["item"], events["time"], offer=self.settings.preset != "people")
-        for row in np.flatnonzero(events["type"] == TAG):
-            self.content.tag(int(events[row]["item"]), words(records[row].text or ""))
-        self.event_counts += np.bincount(events["type"], minlength=256)
-        self.newest_time = max(self.newest_time, events["time"].max())
-        if self.settings.preset == "people":
-            events, actors = both_sides(self.catalog, self.people, events, actors, users, echoes)
-        for actor, rows in rows_by_value(actors):
-            own = events[rows]
-            self.profiles.note(users.texts[actor], int(own[-1]["position"]), own.tobytes())
-
-    def _judge_ratings(self, events: EventRows, actors: Ints, users: list[str], shown: Floats) -> Withdrawn:
-        """Sets what each rating shows, by the scale as it is known then, and gives what the one before it showed."""
-        withdrawn, rated = Withdrawn.none(len(events)), np.flatnonzero(events["type"] == RATE)
-        if not len(rated):
-            return withdrawn
+    def _judge_ratings(
+        self, events: EventRows, actors: Ints, users: list[str], shown: Floats, withdrawn: Withdrawn
+    ) -> None:
+        """Sets what each rating shows, by the scale as it is known then, and withdraws what the one before showed."""
+        rated = np.flatnonzero(events["type"] == RATE)
         new, old = events[rated], events[rated]
         for actor, places in rows_by_value(actors[rated]):
             old[places] = replaced_ratings(new[places], self.profiles.get(users[actor]).events)
@@ -270,4 +276,3 @@ class State:
         self.counters.add_ratings(new["item"], first.astype(np.float64), added)
         shown[rated] = interests(new, self.weights, tops)
         withdrawn.shown[rated], withdrawn.times[rated] = interests(old, self.weights, tops) * ~first, old["time"]
-        return withdrawn

@@ -12,7 +12,7 @@ import numpy as np
 
 from nextpick.core.fields import FieldType, as_list
 from nextpick.core.records import Fields
-from nextpick.state.arrays import Floats, Ints, Longs
+from nextpick.state.arrays import Floats, Ints, Longs, kernel
 from nextpick.state.ragged import Ragged
 from nextpick.storage.array_folders import Arrays, pack, unpack
 from nextpick.text.words import words
@@ -35,16 +35,16 @@ def category_terms(fields: Fields) -> dict[int, float]:
 
 
 def content_terms(fields: Fields, types: Mapping[str, FieldType]) -> dict[int, float]:
-    counts: Counter[str] = Counter()
+    found: list[str] = []
     for name, value in fields.items():
         if not is_content(name, types):
             continue
-        for text in map(str, value if isinstance(value, list) else [value]):
+        for text in map(str, value) if isinstance(value, list) else (str(value),):
             if name in ("title", "text") or len(text) > LABEL_LENGTH:
-                counts.update(words(text[:OPENING]) * (2 if name == "title" else 1))
+                found += words(text[:OPENING]) * (2 if name == "title" else 1)
             else:
-                counts[f"{name}={text.casefold()}"] += 2
-    return {term(word): 1.0 if count == 1 else 1 + math.log(count) for word, count in counts.items()}
+                found += [f"{name}={text.casefold()}"] * 2
+    return {term(word): 1.0 if count == 1 else 1 + math.log(count) for word, count in Counter(found).items()}
 
 
 def is_content(field: str, types: Mapping[str, FieldType]) -> bool:
@@ -64,7 +64,7 @@ class ItemTerms(Ragged):
     @property
     def log_documents(self) -> float:
         """A term's inverse document frequency is this less its `log_holders`."""
-        return math.log(self.documents[0] + 2)
+        return math.log(self.documents.item() + 2)
 
     def describe(self, item: int, weights: Mapping[int, float]) -> None:
         self._replace(item, {**weights, **self.tags.get(item, {})})
@@ -99,6 +99,12 @@ class ItemTerms(Ragged):
 
     def _count(self, codes: Ints, change: int) -> None:
         if len(codes):
-            self.documents[0] += change
-            self.holders[codes] = holders = self.holders[codes] + change
-            self.log_holders[codes] = np.log1p(holders)
+            _count_holders(codes, change, self.documents, self.holders, self.log_holders)
+
+
+@kernel
+def _count_holders(codes: Ints, change: int, documents: Longs, holders: Ints, log_holders: Floats) -> None:
+    documents[0] += change
+    for code in codes:
+        holders[code] += change
+        log_holders[code] = math.log1p(float(holders[code]))

@@ -20,7 +20,7 @@ class Variants(ArrayState):
 
     def __bool__(self) -> bool:
         """Whether any group has two members."""
-        return bool(self.led[0])
+        return bool(self.led.item())
 
     def reserve(self, items: int) -> None:
         before = len(self.leaders)

@@ -11,6 +11,11 @@ VERSION = "3.5.0"
 JARS = HOME / f"hadoop-{VERSION}"
 _JAVA = ("java", "-Xmx384m", *LIGHT_JAVA, "-cp", f".:{JARS}/*")
 _NAME_NODE = "org.apache.hadoop.hdfs.server.namenode.NameNode"
+_LOGGING = """
+log4j.rootLogger=WARN,out
+log4j.appender.out=org.apache.log4j.ConsoleAppender
+log4j.appender.out.layout=org.apache.log4j.SimpleLayout
+"""
 
 
 class Hdfs(Server):
@@ -44,6 +49,10 @@ class Hdfs(Server):
             f"<property><name>{key}</name><value>{value}</value></property>" for key, value in settings.items()
         )
         (self.folder / "hdfs-site.xml").write_text(f"<configuration>{listed}</configuration>")
+        (self.folder / "log4j.properties").write_text(_LOGGING)
+        # The jars come without web pages, but the servers insist on their folders.
+        for pages in ("hdfs", "datanode", "static"):
+            (self.folder / "webapps" / pages).mkdir(parents=True)
         self.run(*_JAVA, _NAME_NODE, "-format", "-nonInteractive")
 
     def launch(self) -> None:

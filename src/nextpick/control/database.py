@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 from sqlalchemy import Connection, column, delete, insert, inspect, select, table
 
 from nextpick.core.errors import NewerFormat
+from nextpick.storage.locks import SharedLock
 
 # Takes a subject's tables from one version to the next. A released step is never changed.
 Step: TypeAlias = Callable[[Connection], object]
@@ -25,11 +26,17 @@ class ControlDatabase(Protocol):
     shared_folder: Path
     """Where this machine's processes share what need not outlast them, such as rate limits. It may not exist yet."""
 
+    is_shared: bool
+    """Whether other machines may use it too."""
+
     def transaction(self, *, writing: bool) -> AbstractContextManager[Connection]:
         """Writing transactions run one at a time, and may change tables."""
 
     def revision(self) -> object:
-        """A value that differs after any commit by anyone. Cheap enough to ask on every request."""
+        """A value that differs once anyone's change has returned. Cheap enough to ask on every request."""
+
+    def lock(self, name: str) -> SharedLock:
+        """A new handle on the lock of that name, for all who use this database. Taking it may raise `Unavailable`."""
 
     def close(self) -> None: ...
 

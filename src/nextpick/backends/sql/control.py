@@ -5,18 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
+from urllib.parse import quote
 
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from nextpick.backends.sql.database import connect, unavailable
 from nextpick.backends.sql.migrations import Step, open_database
+from nextpick.storage.file_lock import LocalLock
+from nextpick.storage.locks import SharedLock
 
 # Only the table of versions is made here. Each subject in control/ makes and upgrades its own.
 STEPS: list[Step] = [["CREATE TABLE formats (subject TEXT PRIMARY KEY NOT NULL, version INTEGER NOT NULL)"]]
 
 
 class SqliteControl:
+    is_shared = False
+
     def __init__(self, path: Path) -> None:
         open_database(path, STEPS).close()
         self._path, self.shared_folder = path, path.with_name("run")
@@ -44,6 +49,12 @@ class SqliteControl:
                 return self._watcher.execute("PRAGMA data_version").fetchall()
         except sqlite3.DatabaseError as error:
             raise unavailable(self._path, error) from error
+
+    def lock(self, name: str) -> SharedLock:
+        folder = self.shared_folder / "locks"
+        for level in (self.shared_folder, folder):
+            level.mkdir(mode=0o700, exist_ok=True)
+        return LocalLock(folder / quote(name, safe=""))
 
     def close(self) -> None:
         self._watcher.close()

@@ -1,0 +1,1 @@
+"""The warehouse on Spark. These modules need the extra."""

@@ -34,7 +34,7 @@ def search_command(
             project.follower.catch_up(progress)
             if rebuild:
                 project.search_index.rebuild(progress)
-            project.search_index.searcher(progress)
+            project.search_index.catch_up(progress)
         if not words:
             note("The search index is rebuilt.")
             return
@@ -50,4 +50,4 @@ def search_command(
         if found.note:
             note(found.note)
     else:
-        note("No eligible item matches.")
+        note(f"No eligible item matches. {found.note or ''}".strip())

@@ -56,6 +56,22 @@ class Evaluation:
         with np.errstate(all="ignore"):
             return np.full((rows, 2) if node.kind == "point" else rows, self._value(node), np.float64)
 
+    def constant(self, node: Node) -> Constant:
+        """The value of a node that is the same for every item."""
+        with np.errstate(all="ignore"):
+            value = self._value(node)
+        if _missing(node.kind, value)[0]:
+            return Constant(node.kind, None)
+        match node.kind:
+            case "text" | "list":
+                texts = tuple(value.vocabulary.texts[code] for code in value.codes)
+                return Constant(node.kind, texts[0] if node.kind == "text" else texts)
+            case "boolean":
+                return Constant(node.kind, bool(value[0] == YES))
+            case "point":
+                return Constant(node.kind, tuple(value[0].tolist()))
+        return Constant(node.kind, float(value[0]))
+
     def _value(self, node: Node) -> Any:
         if isinstance(node, Constant):
             return _one(node.kind, node.value)

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-
-from tantivy import Document, Schema, SchemaBuilder, Searcher
+from typing import NamedTuple
 
 from nextpick.core.fields import FieldType, as_list
 from nextpick.core.records import Fields
@@ -18,21 +17,14 @@ _WEIGHTS = {"title": 3.0, "labels": 1.5, "text": 1.0}
 PUBLIC_COLUMNS = _WEIGHTS
 ALL_COLUMNS = _WEIGHTS | {f"private_{column}": weight for column, weight in _WEIGHTS.items()}
 INDEXED_LENGTH = 20_000
-TOKENIZER = "whitespace"
 
 
-def index_schema() -> Schema:
-    builder = SchemaBuilder().add_integer_field("item", indexed=True, fast=True)
-    builder.add_integer_field("title_length", fast=True)
-    builder.add_boolean_field("unspaced", indexed=True)
-    for column in ALL_COLUMNS:
-        builder.add_text_field(column, tokenizer_name=TOKENIZER)
-    return builder.build()
+class Words(NamedTuple):
+    """Each column's terms, with spaces between them."""
 
-
-def needs_dictionary(searcher: Searcher) -> bool:
-    """Whether any item has Chinese text. Where none has, no query makes a worker load the dictionary."""
-    return searcher.doc_freq("unspaced", True) > 0
+    columns: dict[str, str]
+    title_length: int
+    has_unspaced: bool
 
 
 def openly_searched(settings: Settings) -> tuple[str, ...]:
@@ -40,7 +32,7 @@ def openly_searched(settings: Settings) -> tuple[str, ...]:
     return (*public_fields(settings), *(() if settings.preset == "people" else ("text",)))
 
 
-def index_document(item: int, fields: Fields, types: Mapping[str, FieldType], public: tuple[str, ...]) -> Document:
+def words_of(fields: Fields, types: Mapping[str, FieldType], public: tuple[str, ...]) -> Words:
     columns: dict[str, list[str]] = defaultdict(list)
     for name, value in fields.items():
         # A value is no text if the settings declared its field as text after it was stored.
@@ -48,10 +40,8 @@ def index_document(item: int, fields: Fields, types: Mapping[str, FieldType], pu
             column = name if name in _WEIGHTS else "labels"
             texts = (text for text in as_list(value) if not text.startswith(("http://", "https://")))
             columns[column if name in public else f"private_{column}"].append(" ".join(texts)[:INDEXED_LENGTH])
-    document = Document()
-    document.add_integer("item", item)
-    document.add_integer("title_length", sum(map(len, columns.get("title", ()))))
-    document.add_boolean("unspaced", any(has_unspaced(text) for values in columns.values() for text in values))
-    for column, values in columns.items():
-        document.add_text(column, " ".join(indexed_terms(" ".join(values))))
-    return document
+    return Words(
+        {column: " ".join(indexed_terms(" ".join(values))) for column, values in columns.items()},
+        sum(map(len, columns.get("title", ()))),
+        any(has_unspaced(text) for values in columns.values() for text in values),
+    )

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from tantivy import Occur, Query, Schema, Searcher
 
 from nextpick.core.requests import Request
 from nextpick.engine.follower import Follower
@@ -14,6 +13,7 @@ from nextpick.ranking.pipeline import Ranking
 from nextpick.ranking.rules.pin import Pin
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.sources.source import open_items
+from nextpick.search.interface import View
 from nextpick.state.arrays import Doubles, Ints, Mask
 from nextpick.state.counters import EVER
 
@@ -42,19 +42,20 @@ class Finder:
     """One search. The engine alone says what is eligible, as it does for every list."""
 
     follower: Follower
-    searcher: Searcher
-    schema: Schema
+    view: View
     request: Request
     scenario: Scenario
     now: float
 
-    def eligible(self, query: Query) -> tuple[Hits, Ranking]:
+    def eligible(self, query: Any) -> tuple[Hits, Ranking]:
         """More than a page of them, if so many match anywhere in the catalog."""
         limit, gate = _FIRST_HITS + 2 * self.request.count, None
         while True:
             hits = self._matching(query, limit)
             all_seen = len(hits.items) < limit
             if gate is not None:
+                # An item that arrived since the gate was made is not in it.
+                hits = hits.take(hits.items < len(gate))
                 hits = hits.take(gate[hits.items])
             ranking = self.rank(hits, self.request, self.scenario)
             if all_seen or np.isin(ranking.ranked.items, hits.items).sum() > self.request.count:
@@ -65,8 +66,8 @@ class Finder:
                     ranking.eligibility.narrow()
                 gate = ranking.eligibility.gate
                 if gate.sum() <= _FEW_ITEMS:
-                    among = Query.term_set_query(self.schema, "item", open_items(gate).tolist())
-                    query = Query.boolean_query([(Occur.Must, query), (Occur.Must, Query.const_score_query(among, 0))])
+                    clauses = self.view.clauses
+                    query = clauses.every([query, clauses.among(open_items(gate).tolist(), 0)], [])
 
     def rank(self, hits: Hits, request: Request, scenario: Scenario) -> Ranking:
         with self.follower.reading() as engine:
@@ -76,15 +77,12 @@ class Finder:
                 scenario = _with_pins(scenario, pinned.intersection(given))
             return engine.recommend(request, self.now, scenario, given)
 
-    def _matching(self, query: Query, limit: int) -> Hits:
-        found = self.searcher.search(query, limit, count=False).hits
-        places = [address for _, address in found]
-        items, lengths = (
-            np.array(self.searcher.fast_field_values(name, places), np.int32) for name in ("item", "title_length")
-        )
+    def _matching(self, query: Any, limit: int) -> Hits:
+        found = self.view.matching(query, limit)
+        items, lengths = np.array(found.items, np.int32), np.array(found.title_lengths, np.int32)
         with self.follower.reading() as engine:
             doublings = np.logaddexp2(engine.state.counters.log_counts[items, EVER], 0)
-        scores = np.array([score for score, _ in found], np.float64)
+        scores = np.array(found.scores, np.float64)
         return Hits(items, scores * (1 + _PER_DOUBLING * doublings) / (1 + _PER_CHARACTER * lengths)).best_first()
 
 

@@ -23,10 +23,11 @@ from nextpick.core.records import Fields
 from nextpick.core.settings import Settings
 from nextpick.engine.follower import Follower
 from nextpick.models.model import numbering
-from nextpick.search.changes import Changes, changes_after
-from nextpick.search.documents import index_document, index_schema, needs_dictionary, openly_searched
+from nextpick.search.changes import Changes, changes_in
+from nextpick.search.documents import openly_searched, words_of
+from nextpick.search.embedded import WRITER_BYTES, TantivyClauses, TantivyView, index_document, needs_dictionary
 from nextpick.search.tokens import load_dictionary
-from nextpick.storage.log import EventLog
+from nextpick.storage.log import EventLog, scan
 from nextpick.storage.manifests import write_durably
 
 FORMAT = 1
@@ -35,7 +36,6 @@ FORMAT = 1
 REST_PER_BUILD = 30
 # So many records that change no text still move the stored position, to keep the next start short.
 _IDLE_RECORDS = 50_000
-_WRITER_BYTES = 30_000_000
 _READ_AT_ONCE = 500
 
 logger = logging.getLogger(__name__)
@@ -64,7 +64,16 @@ class SearchIndex:
         self._index: tantivy.Index | None = None
         self._loaded: _Marker | None = None
         self._read_to = 0
-        self.schema = index_schema()
+        self._clauses = TantivyClauses()
+
+    def view(self) -> TantivyView:
+        return TantivyView(self.searcher(), self._clauses)
+
+    def stand_in(self, failure: Unavailable) -> TantivyView:
+        raise failure
+
+    def catch_up(self, progress: Progress = silently) -> None:
+        self.searcher(progress)
 
     def searcher(self, progress: Progress = silently) -> tantivy.Searcher:
         """Level with the log."""
@@ -128,7 +137,8 @@ class SearchIndex:
 
     def _follow(self, index: tantivy.Index, marker: _Marker) -> _Marker | None:
         """None if another index has taken this one's place."""
-        changes = changes_after(max(self._read_to, marker.position), self._log, self._follower, self._people)
+        start = max(self._read_to, marker.position)
+        changes = changes_in(scan(self._log, start), start, self._people, lambda: self._follower.field_types("item"))
         if changes.items or changes.erased_at or changes.position - marker.position > _IDLE_RECORDS:
             with self._file_lock("writing"):
                 if not (latest := self._marker()) or latest.folder != marker.folder:
@@ -157,7 +167,7 @@ class SearchIndex:
 
         path.mkdir(mode=0o700)
         try:
-            self._write(tantivy.Index(self.schema, str(path)), documents(), replacing=False)
+            self._write(tantivy.Index(self._clauses.schema, str(path)), documents(), replacing=False)
         except BaseException:
             shutil.rmtree(path, ignore_errors=True)
             raise
@@ -170,7 +180,7 @@ class SearchIndex:
     def _write(self, index: tantivy.Index, documents: Iterable[tuple[str, Fields | None]], replacing: bool) -> None:
         with self._follower.reading() as engine:
             numbers, types = engine.state.catalog.ids.codes, engine.state.catalog.types
-        writer = index.writer(_WRITER_BYTES, 1)
+        writer = index.writer(WRITER_BYTES, 1)
         try:
             for id, fields in documents:
                 # An item that is newer than this worker's state comes with the next changes.
@@ -178,7 +188,7 @@ class SearchIndex:
                     if replacing:
                         writer.delete_documents_by_term("item", item)
                     if fields:
-                        writer.add_document(index_document(item, fields, types, self._public))
+                        writer.add_document(index_document(item, words_of(fields, types, self._public)))
             writer.commit()
         finally:
             writer.wait_merging_threads()

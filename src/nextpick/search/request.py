@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from nextpick.core import limits
 from nextpick.core.intake import Id
@@ -45,8 +45,12 @@ class Hit(Struct, omit_defaults=True):
 
 
 class Found(Struct):
-    """`note` says when nothing matched the words as typed, and the match was loosened."""
+    """`note` says when nothing matched the words as typed, and the match was loosened.
+
+    `fallback` is there only when not every item could be searched, and `note` then says why.
+    """
 
     items: list[Hit]
     cursor: str | None = None
     note: str | None = None
+    fallback: bool | UnsetType = UNSET

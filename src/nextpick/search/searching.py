@@ -6,9 +6,8 @@ from zlib import crc32
 
 import numpy as np
 from msgspec.structs import replace
-from tantivy import Occur, Query
 
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.requests import Request
 from nextpick.engine.follower import Follower
 from nextpick.ranking.answer import answer
@@ -16,11 +15,12 @@ from nextpick.ranking.pipeline import Ranking, Step
 from nextpick.ranking.public import PublicRequest
 from nextpick.ranking.rules.rule import Rule
 from nextpick.ranking.scenario import Scenario, in_given_order
-from nextpick.search.documents import ALL_COLUMNS, PUBLIC_COLUMNS, needs_dictionary
+from nextpick.search.documents import ALL_COLUMNS, PUBLIC_COLUMNS
 from nextpick.search.hits import Finder, Hits
-from nextpick.search.index import SearchIndex
+from nextpick.search.interface import TextIndex, View
 from nextpick.search.queries import Looseness, text_query
 from nextpick.search.request import Found, Hit, Search
+from nextpick.search.shortfalls import shortfalls
 from nextpick.search.tokens import query_words, tokens
 
 PLAIN_SEARCH = Scenario(params={"category": "text"}, filter="params.category IS NULL OR params.category IN category")
@@ -36,9 +36,21 @@ _NOTES = {
 
 
 def search(
-    index: SearchIndex, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float
+    index: TextIndex, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float
 ) -> Found:
     """`request` is that of `asked`, after any check of what its sender may see."""
+    with shortfalls() as notes:
+        try:
+            found = _found(view := index.view(), follower, asked, request, scenario, now)
+        except Unavailable as failure:
+            # If it was the engine's storage that failed, this fails again.
+            found = _found(view := index.stand_in(failure), follower, asked, request, scenario, now)
+    if view.note or notes:
+        found.fallback, found.note = True, " ".join(filter(None, (view.note, *notes, found.note)))
+    return found
+
+
+def _found(view: View, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float) -> Found:
     seal = f"{crc32(asked.q.encode()):08x}"
     loosenesses = list(Looseness)
     if request.cursor:
@@ -47,16 +59,16 @@ def search(
             raise InvalidInput("The cursor is not from a search for these words. Leave it out to start again.")
         request = replace(request, cursor=request.cursor[len(seal) + 1 :])
     public = isinstance(request, PublicRequest)
-    finder = Finder(follower, index.searcher(), index.schema, request, _for_search(scenario), now)
+    finder = Finder(follower, view, request, _for_search(scenario), now)
     with follower.reading() as engine:
         people = engine.settings.preset == "people"
         # A person's id may be an address or a phone number, which strangers must not be able to try.
         named = [] if people and public else engine.state.catalog.find([asked.q.strip()]).tolist()
-    by_id = Query.const_score_query(Query.term_set_query(index.schema, "item", named), _ID_WORTH)
-    words = query_words(asked.q) if needs_dictionary(finder.searcher) else tokens(asked.q)
+    by_id = view.clauses.among(named, _ID_WORTH)
+    words = query_words(asked.q) if view.has_unspaced else tokens(asked.q)
     for looseness in loosenesses:
-        by_text = text_query(words, looseness, index.schema, PUBLIC_COLUMNS if public else ALL_COLUMNS)
-        hits, ranking = finder.eligible(Query.boolean_query([(Occur.Should, by_text), (Occur.Should, by_id)]))
+        by_text = text_query(words, looseness, view.clauses, PUBLIC_COLUMNS if public else ALL_COLUMNS)
+        hits, ranking = finder.eligible(view.clauses.some([by_text, by_id], 1))
         if len(hits.items):
             break
     else:

@@ -1,0 +1,1 @@
+"""OpenSearch, through the part of its API that Elasticsearch shares."""

@@ -126,18 +126,19 @@ def test_restoring_keeps_positions_mentions_and_erasures(open_log, tmp_path):
 
 def test_a_marked_append_happens_only_at_the_expected_mark(open_log):
     log = open_log()
-    assert (log.mark(), log.append_marked([view(1)], b"", b"1")) == (None, None)
-    assert log.append_marked([view(1), view(1), view(2)], None, b"\0one") == [True, False, True]
-    assert log.append_marked([view(3)], None, b"two") is None
-    assert log.append_marked([], b"\0one", b"two") == []
-    assert (open_log().mark(), log.census().events) == (b"two", 2)
+    assert (log.mark(), log.append_marked([view(1)], b"", lambda new: b"1")) == (None, None)
+    assert log.append_marked([view(1), view(1), view(2)], None, lambda new: b"\0one") == [True, False, True]
+    assert log.append_marked([view(3)], None, lambda new: b"two") is None
+    assert log.append_marked([], b"\0one", lambda new: b"two") == []
+    assert log.append_marked([view(2), view(4)], b"two", bytes) == [False, True]
+    assert (open_log().mark(), log.census().events) == (b"\0\1", 3)
 
 
 def test_a_marked_append_merges_and_erases_in_order(open_log):
     merges = [Merge("guest", "ann", 3.0), Merge("guest", "bob", 3.0)]
     sent = [view(1, "guest"), Edit("item", "ann", {}, 2.0), *merges, Deletion("user", "ann", 9.0), view(2)]
     log = open_log(users_are_items=True)
-    assert log.append_marked(sent, None, b"1") == [True, True, True, False, True, True]
+    assert log.append_marked(sent, None, lambda new: b"1") == [True, True, True, False, True, True]
     deletions = [Deletion("user", name, 9.0) for name in ("ann", "guest")]
     assert log.read(0, 99).records == [Mention("apple", "view"), Mention("ann"), *deletions, view(2)]
 

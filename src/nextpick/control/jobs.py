@@ -1,22 +1,25 @@
 """Long work. Any process may queue a job or watch it, and a server's main process has it done in another process."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import msgspec
-from filelock import BaseFileLock, FileLock, Timeout
 from msgspec import Struct
 from sqlalchemy import JSON, Column, ColumnElement, Double, MetaData, Table, Text, delete, insert, select, update
 
 from nextpick.control.database import Cached, ControlDatabase, Step, migrate
 from nextpick.control.job_kinds import Lane, Work
+from nextpick.control.job_traces import traces_in
 from nextpick.core.errors import Conflict, NotFound
 from nextpick.core.times import DAY
+from nextpick.storage.locks import SharedLock
 
 MOST_WAITING, MOST_KEPT = 10, 50
 LONGEST_RUN = DAY
+# In a fleet, how long a job is left for a server that suits it while its lane is idle.
+LEFT_TO_OTHERS = 30.0
 _ERROR_LENGTH = 4000
 
 State: TypeAlias = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -67,8 +70,9 @@ class Job(Struct, frozen=True):
 class Jobs:
     def __init__(self, database: ControlDatabase) -> None:
         migrate(database, "jobs", STEPS)
-        self._database, self._folder = database, database.shared_folder / "jobs"
+        self._database, self._traces = database, traces_in(database)
         self._unfinished = Cached(database, lambda: self._select(_UNFINISHED))
+        self._idle_since: dict[Lane, float] = {}
 
     def start(self, project: str, work: Work, now: float) -> Job:
         """Queues the work, unless the same is queued or running already. That job is then returned."""
@@ -96,16 +100,22 @@ class Jobs:
         self.finish(self.find(project, id), "cancelled", now)
         return self.find(project, id)
 
-    def claim(self, lane: Lane, now: float) -> tuple[Job, BaseFileLock] | None:
-        """The lane's oldest queued job. It counts as running for as long as the caller holds the lock."""
+    def claim(
+        self, lane: Lane, now: float, suits: Callable[[Job], bool] = lambda job: True
+    ) -> tuple[Job, SharedLock] | None:
+        """The lane's oldest queued job. It counts as running for as long as the caller holds the lock.
+
+        In a fleet, a job that does not suit this server is taken only once it is clear that no other will take it.
+        """
         self._fail_abandoned(now)
-        for job in reversed(self._unfinished.get()):
-            if job.state == "queued" and job.work.lane == lane:
-                with suppress(Timeout):
-                    (lock := self._lock(job)).acquire(blocking=False)
-                    if self._change(job, _jobs.c.state == "queued", state="running", started=now):
-                        return msgspec.structs.replace(job, state="running", started=now), lock
-                    lock.release()
+        jobs = [job for job in reversed(self._unfinished.get()) if job.work.lane == lane]
+        if not jobs or any(job.state == "running" for job in jobs):
+            self._idle_since[lane] = now
+        idle_since = self._idle_since.setdefault(lane, now)
+        for job in (job for job in jobs if job.state == "queued"):
+            is_ours = not self._database.is_shared or suits(job) or now - max(idle_since, job.created) >= LEFT_TO_OTHERS
+            if is_ours and (lock := self._begin(job, now)):
+                return msgspec.structs.replace(job, state="running", started=now), lock
         return None
 
     def is_wanted(self, job: Job) -> bool:
@@ -113,18 +123,13 @@ class Jobs:
         return any(other.id == job.id for other in self._unfinished.get())
 
     def report(self, job: Job, stage: Stage) -> None:
-        # A file, since each commit to the database makes every worker load its keys and scenarios again.
-        with suppress(OSError):
-            draft = self._file(job, "new")
-            draft.write_bytes(msgspec.json.encode(stage))
-            draft.replace(self._file(job, "progress"))
+        self._traces.report(job.id, job.project, msgspec.json.encode(stage))
 
     def finish(self, job: Job, state: State, now: float, result: object = None, error: str | None = None) -> None:
         """The first ending holds."""
         ending = {"result": msgspec.to_builtins(result), "error": error and error[:_ERROR_LENGTH]}
         self._change(job, _UNFINISHED, state=state, ended=now, **ending)
-        for suffix in ("progress", "new", "lock"):
-            self._file(job, suffix).unlink(missing_ok=True)
+        self._traces.clear(job.id)
 
     def forget_files_before(self, time: float) -> None:
         """What is said about an upload may quote its rows, so it is kept no longer than the upload."""
@@ -133,11 +138,19 @@ class Jobs:
             with self._database.transaction(writing=True) as connection:
                 connection.execute(delete(_jobs).where(old))
 
+    def _begin(self, job: Job, now: float) -> SharedLock | None:
+        lock, has_begun = self._traces.lock(job.id), False
+        try:
+            has_begun = lock.acquire(0) and self._change(job, _jobs.c.state == "queued", state="running", started=now)
+        finally:
+            if not has_begun:
+                lock.release()
+        return lock if has_begun else None
+
     def _fail_abandoned(self, now: float) -> None:
         for job in self._unfinished.get():
-            if job.state == "running":
-                with suppress(Timeout), self._lock(job).acquire(blocking=False):
-                    self.finish(job, "failed", now, error="The server stopped while this ran. Start it again.")
+            if job.state == "running" and self._traces.is_abandoned(job.id):
+                self.finish(job, "failed", now, error="The server stopped while this ran. Start it again.")
 
     def _change(self, job: Job, condition: ColumnElement[bool], **values: Any) -> bool:
         with self._database.transaction(writing=True) as connection:
@@ -146,19 +159,10 @@ class Jobs:
             )
 
     def _with_progress(self, job: Job) -> Job:
-        if job.state == "running":
-            with suppress(OSError, msgspec.DecodeError):
-                stage = msgspec.json.decode(self._file(job, "progress").read_bytes(), type=Stage)
-                return msgspec.structs.replace(job, progress=stage)
+        if job.state == "running" and (stage := self._traces.progress(job.id)):
+            with suppress(msgspec.DecodeError):
+                return msgspec.structs.replace(job, progress=msgspec.json.decode(stage, type=Stage))
         return job
-
-    def _lock(self, job: Job) -> BaseFileLock:
-        for folder in (self._folder.parent, self._folder):
-            folder.mkdir(mode=0o700, exist_ok=True)
-        return FileLock(self._file(job, "lock"))
-
-    def _file(self, job: Job, suffix: str) -> Path:
-        return self._folder / f"{job.id}.{suffix}"
 
     def _select(self, condition: ColumnElement[bool]) -> list[Job]:
         with self._database.transaction(writing=False) as connection:

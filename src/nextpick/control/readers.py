@@ -6,7 +6,6 @@ All of it is kept in the user's own fields, so exporting or erasing the user cov
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from nextpick.control.documents import delete_document
@@ -18,6 +17,7 @@ from nextpick.core.fields import FieldType, as_list
 from nextpick.core.intake import check_field_names, checked_id, edit_record
 from nextpick.core.records import Declaration, Deletion, Fields
 from nextpick.state.columns import TextColumn
+from nextpick.storage.locks import holding
 from nextpick.storage.log import scan
 
 # Given a reader's fields, the ones to set. None removes one.
@@ -100,12 +100,11 @@ def unlink(project: Project, id: str, now: float) -> None:
 
 
 def change_reader(project: Project, id: str, change: Change, now: float, *, create: bool = False) -> None:
-    """Changes are made one at a time across processes, since each builds on the fields before it."""
-    try:
-        with FileLock(project.folder / "readers.lock", mode=0o600).acquire(_LOCK_WAIT, poll_interval=0.005):
-            _change(project, checked_id(id), change, now, create)
-    except Timeout:
-        raise Unavailable("Too many readers are being changed at once. Try again.") from None
+    """Changes are made one at a time across processes and machines, since each builds on the fields before it."""
+    with holding(project.control.lock(f"readers/{project.name}"), _LOCK_WAIT) as is_held:
+        if not is_held:
+            raise Unavailable("Too many readers are being changed at once. Try again.")
+        _change(project, checked_id(id), change, now, create)
 
 
 def _change(project: Project, id: str, change: Change, now: float, create: bool) -> None:

@@ -81,6 +81,7 @@ def actions_of(events: Sequence[Event], engine: Engine, sales: Mapping[str, Even
             marks = CLICKED | LIKED * (rated_well or event.type in ("like", "favorite")) | BOUGHT * (units > 0)
         elif units > 0:
             marks = CLICKED | BOUGHT
+        units = min(max(units, -LARGEST_SALE), LARGEST_SALE)
         items = frozenset(map(hashed, ids))
         # Some shops write a refund's price with a minus sign.
         price = abs(price) if price and units < 0 else price

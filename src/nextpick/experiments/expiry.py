@@ -1,10 +1,10 @@
-"""Keeps the ledger within its time and its size. SQLite reuses the freed pages, so the file stops growing."""
+"""Keeps the ledger within its time and its size. Freed pages are used again, so the database stops growing."""
 
 from collections.abc import Collection
 
 from nextpick.core.attribution_settings import AttributionSettings
 from nextpick.core.times import parse_duration
-from nextpick.experiments.ledger import Ledger, hour_of
+from nextpick.experiments.ledger import Ledger, Measured, hour_of
 
 _CHUNK = 2000
 _USED_BYTES = (
@@ -19,12 +19,14 @@ def expire_some(ledger: Ledger, settings: AttributionSettings, ended: Collection
 
 
 def used_bytes(ledger: Ledger) -> int:
-    return int(ledger.query(_USED_BYTES)[0][0])
+    return ledger.used_bytes() if isinstance(ledger, Measured) else int(ledger.query(_USED_BYTES)[0][0])
 
 
 def _expire_lists(ledger: Ledger, settings: AttributionSettings, now: float) -> bool:
     stale = float("inf") if used_bytes(ledger) > settings.max_bytes else now - parse_duration(settings.keep)
-    oldest = "SELECT max(number) FROM (SELECT number, stored FROM lists ORDER BY number LIMIT ?) WHERE stored < ?"
+    oldest = (
+        "SELECT max(number) FROM (SELECT number, stored FROM lists ORDER BY number LIMIT ?) AS old WHERE stored < ?"
+    )
     if (last := ledger.query(oldest, (_CHUNK, stale))[0][0]) is None:
         return False
     with ledger.transaction() as connection:
@@ -34,8 +36,11 @@ def _expire_lists(ledger: Ledger, settings: AttributionSettings, now: float) -> 
 
 
 def _expire_members(ledger: Ledger, ended: Collection[int]) -> bool:
-    query = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM members WHERE test = value) LIMIT 1"
-    for (test,) in ledger.query(query, (str(list(ended)),)):
+    if not ended:
+        return False
+    tests = f"(VALUES {', '.join(f'({test:d})' for test in ended)}) AS ended"
+    query = f"SELECT column1 FROM {tests} WHERE EXISTS (SELECT 1 FROM members WHERE test = column1) LIMIT 1"
+    for (test,) in ledger.query(query):
         with ledger.transaction() as connection:
             connection.execute(
                 "DELETE FROM members WHERE test = ?1 "

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
-from sqlite3 import Connection
 from typing import NamedTuple
 
 from nextpick.core.records import Event, Merge, Record
@@ -11,7 +10,18 @@ from nextpick.core.settings import Settings
 from nextpick.core.times import HOUR, parse_duration
 from nextpick.engine.follower import Follower
 from nextpick.experiments.actions import Action, actions_of, refunded_sales, time_of
-from nextpick.experiments.ledger import BOUGHT, CLICKED, LIKED, Ledger, Totals, add_activity, hashed, hour_of
+from nextpick.experiments.ledger import (
+    BOUGHT,
+    CLICKED,
+    LIKED,
+    Connection,
+    Ledger,
+    Totals,
+    add_activity,
+    hashed,
+    hour_of,
+    larger,
+)
 from nextpick.storage.log import EventLog
 
 # An event waits this long, so that every worker has written out the lists that came before it.
@@ -24,8 +34,9 @@ _LIST = "SELECT lists.number, time, series, test, user, marks, items FROM lists 
 _FAMILY = """
     WITH person(id) AS (SELECT coalesce((SELECT account FROM guests WHERE guest = ?1), ?1))
     SELECT id FROM person UNION ALL SELECT guest FROM guests, person WHERE account = id"""
-_NOTE_ACTIVITY = """
-    UPDATE members SET seen = max(seen, ?3), purchases = purchases + ?4, revenue = max(0, revenue + ?5)
+_NOTE_ACTIVITY = f"""
+    UPDATE members SET seen = {larger("seen", "?3")}, purchases = purchases + ?4,
+        revenue = {larger("revenue + ?5", "0")}
     WHERE test = ?1 AND person = ?2 AND user = (
         SELECT user FROM members WHERE test = ?1 AND person = ?2 AND entered <= ?3 ORDER BY entered LIMIT 1
     )"""
@@ -54,7 +65,7 @@ def skip_history(ledger: Ledger, log: EventLog) -> None:
     """
     if not ledger.query("SELECT 1 FROM totals LIMIT 1"):
         with ledger.transaction() as connection:
-            connection.execute("UPDATE joined SET position = max(position, ?)", (log.last_position() - _BATCH,))
+            connection.execute("UPDATE joined SET position = ?1 WHERE position < ?1", (log.last_position() - _BATCH,))
 
 
 def join_some(
@@ -101,7 +112,7 @@ class _Join:
         self.totals = Totals()
 
     def merge(self, guest: int, account: int) -> None:
-        self._run("INSERT OR REPLACE INTO guests VALUES (?, ?)", (guest, account))
+        self._run("INSERT INTO guests VALUES (?1, ?2) ON CONFLICT (guest) DO UPDATE SET account = ?2", (guest, account))
         self._run("UPDATE members SET person = ? WHERE user = ?", (account, guest))
 
     def add(self, action: Action) -> None:
@@ -143,12 +154,13 @@ class _Join:
         """A list is clicked once, and an item on it liked once, however many events say so."""
         if new := action.marks & ~shown.marks & (CLICKED | BOUGHT):
             self._run("UPDATE lists SET marks = marks | ? WHERE number = ?", (new, shown.list))
-        liked_before = f"SELECT 1 FROM credits WHERE list = ? AND item = ? AND marks & {LIKED} LIMIT 1"
+        liked_before = f"SELECT 1 FROM credits WHERE list = ? AND item = ? AND marks & {LIKED} <> 0 LIMIT 1"
         if action.marks & LIKED and not self._run(liked_before, (shown.list, shown.item)).fetchall():
             new |= LIKED
         self._run(
-            "INSERT INTO credits VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-            "SET marks = marks | excluded.marks, units = units + excluded.units, paid = paid + excluded.paid",
+            "INSERT INTO credits VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (list, item, user) DO UPDATE SET "
+            "marks = credits.marks | excluded.marks, units = credits.units + excluded.units, "
+            "paid = credits.paid + excluded.paid",
             (shown.list, shown.item, action.user, action.marks, action.units, amount),
         )
         total, clicked, liked = self.totals.of(shown.time, shown.series), bool(new & CLICKED), bool(new & LIKED)

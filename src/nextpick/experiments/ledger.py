@@ -2,14 +2,15 @@
 
 They hold no id of a user or an item, only hashes. Old rows are deleted all the time, and SQLite then moves others
 between pages, which leaves copies that no later deletion would overwrite.
+
+STEPS are SQLite's. Every other statement in this package must mean the same to PostgreSQL.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
-from sqlite3 import Connection
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from xxhash import xxh3_64_intdigest
 
@@ -62,8 +63,25 @@ STEPS = [
 ]
 
 
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any], /) -> Rows:
+        """Parameters are written ? or ?1."""
+
+
 class Ledger(Protocol):
-    """A SQLite file that threads and processes share. Failures of storage raise `Unavailable`."""
+    """A database that threads and processes share. Transactions run one at a time.
+
+    Failures of storage raise `Unavailable`.
+    """
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]: ...
 
@@ -73,6 +91,13 @@ class Ledger(Protocol):
         """Takes deleted bytes out of the side files."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Measured(Protocol):
+    """A ledger that is not a file, and so says for itself how large it is."""
+
+    def used_bytes(self) -> int: ...
 
 
 OpenLedger: TypeAlias = Callable[[Path, Sequence[Sequence[str]]], Ledger]
@@ -100,6 +125,15 @@ def hour_of(time: float) -> int:
     return int(time // 3600)
 
 
+def larger(one: str, other: str) -> str:
+    """In SQL. The two databases have no name in common for this."""
+    return f"CASE WHEN {one} > {other} THEN {one} ELSE {other} END"
+
+
+def smaller(one: str, other: str) -> str:
+    return f"CASE WHEN {one} < {other} THEN {one} ELSE {other} END"
+
+
 def insert_rows(connection: Connection, statement: str, rows: Iterable[Sequence[object]]) -> None:
     """`statement` has {} for its values. `executemany` would take the GIL from the requests once for every row."""
     rows = list(rows)
@@ -121,12 +155,12 @@ class Totals:
         return row
 
     def write(self, connection: Connection) -> None:
-        sums = ", ".join(f"{name} = {name} + excluded.{name}" for name in COUNTS + AMOUNTS)
+        sums = ", ".join(f"{name} = totals.{name} + excluded.{name}" for name in COUNTS + AMOUNTS)
         rows = ((*key, *row.values()) for key, row in self._rows.items())
-        insert_rows(connection, f"INSERT INTO totals VALUES {{}} ON CONFLICT DO UPDATE SET {sums}", rows)
+        insert_rows(connection, f"INSERT INTO totals VALUES {{}} ON CONFLICT (hour, series) DO UPDATE SET {sums}", rows)
 
 
 def add_activity(connection: Connection, rows: Iterable[tuple[int, int, int]]) -> None:
     """Each row is an hour, its events, and its lists that could not be logged."""
-    sums = "events = events + excluded.events, lost = lost + excluded.lost"
-    insert_rows(connection, f"INSERT INTO activity VALUES {{}} ON CONFLICT DO UPDATE SET {sums}", rows)
+    sums = "events = activity.events + excluded.events, lost = activity.lost + excluded.lost"
+    insert_rows(connection, f"INSERT INTO activity VALUES {{}} ON CONFLICT (hour) DO UPDATE SET {sums}", rows)

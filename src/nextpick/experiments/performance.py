@@ -24,13 +24,13 @@ _GROUPS = {
     "scenario": "NULL",
     "version": "version",
     "model": "nullif(model, '')",
-    "variant": "iif(test, experiment || '/' || variant, NULL)",
+    "variant": "CASE WHEN test <> 0 THEN experiment || '/' || variant END",
     "via": "via",
 }
 _SUMS = ", ".join(f"sum({name})" for name in COUNTS + AMOUNTS)
-_WITHIN = (
-    "FROM totals CROSS JOIN series ON series = number WHERE hour >= ?1 AND hour < ?2 AND coalesce(scenario = ?3, 1)"
-)
+_WITHIN = """
+    FROM totals CROSS JOIN series
+    WHERE series = number AND hour >= ?1 AND hour < ?2 AND scenario = coalesce(?3, scenario)"""
 
 
 class ReportQuery(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -91,7 +91,8 @@ def performance(ledger: Ledger, query: ReportQuery, now: float) -> Report:
     origin = first - (first - _MONDAY) % width
     if (end - origin) / width > MOST_PERIODS:
         raise TooLarge(f"That is over {MOST_PERIODS:,} {query.step}s. Choose a longer step, or a shorter time.")
-    rows = ledger.query(f"SELECT scenario, {_GROUPS[query.by]}, {_SUMS} {_WITHIN} GROUP BY 1, 2 ORDER BY 1, 2", within)
+    grouped = f"SELECT scenario, {_GROUPS[query.by]}, {_SUMS} {_WITHIN} GROUP BY 1, 2 ORDER BY 1, 2 NULLS FIRST"
+    rows = ledger.query(grouped, within)
     start = f"hour - (hour - {origin}) % {width}"
     periods = {hour: sums for hour, *sums in ledger.query(f"SELECT {start}, {_SUMS} {_WITHIN} GROUP BY 1", within)}
     activity = ledger.query(
@@ -104,7 +105,7 @@ def performance(ledger: Ledger, query: ReportQuery, now: float) -> Report:
         notes.append(f'Purchases that add no revenue, since neither event nor item has a "price": {unpriced:,}.')
     if lost := sum(row[2] for row in activity):
         notes.append(f"Lists that were served but not logged, since the disk failed or stalled: {lost:,}.")
-    unclicked = f"SELECT scenario {_WITHIN} AND via = 'gorse' GROUP BY 1 HAVING NOT sum(clicked) ORDER BY 1"
+    unclicked = f"SELECT scenario {_WITHIN} AND via = 'gorse' GROUP BY 1 HAVING sum(clicked) = 0 ORDER BY 1"
     if names := [name for (name,) in ledger.query(unclicked, within)]:
         notes.append(
             f"No click is credited to lists of {', '.join(names)} under /api. Feedback there cannot name its list, "

@@ -11,11 +11,11 @@ _LISTS = """
     SELECT lists.number, id, time, scenario, version, model, via, experiment, variant, items
     FROM lists JOIN series ON series = series.number
     WHERE lists.number IN (SELECT number FROM lists WHERE user = ?1 UNION SELECT list FROM credits WHERE user = ?1)
-    ORDER BY time"""
+    ORDER BY time, lists.number"""
 _MEMBER_COLUMNS = ("lists", "items", "clicked", "liked", "purchases", "revenue")
 _MEMBERS = f"""
-    SELECT experiment, variant, entered, seen, {", ".join(_MEMBER_COLUMNS)}
-    FROM members JOIN series USING (test, arm) WHERE user = ? GROUP BY test"""
+    SELECT DISTINCT test, experiment, variant, entered, seen, {", ".join(_MEMBER_COLUMNS)}
+    FROM members JOIN series USING (test, arm) WHERE user = ? ORDER BY test"""
 
 
 def lists_of(ledger: Ledger, user: str, item_ids: Callable[[], Mapping[int, str]]) -> list[dict[str, Any]]:
@@ -28,7 +28,8 @@ def lists_of(ledger: Ledger, user: str, item_ids: Callable[[], Mapping[int, str]
         tested = {"experiment": experiment, "variant": variant} if experiment else {}
         shown = [ids.get(item) for item in memoryview(items).cast("q")]
         found[number] = {"id": id, "user": user, "time": format_time(time), **made, **tested, "items": shown}
-    for number, item, marks in ledger.query("SELECT list, item, marks FROM credits WHERE user = ?", (hashed(user),)):
+    credits = "SELECT list, item, marks FROM credits WHERE user = ? ORDER BY list, item"
+    for number, item, marks in ledger.query(credits, (hashed(user),)):
         for name, mark in _MARKS.items():
             if marks & mark and number in found:
                 found[number].setdefault(name, []).append(ids.get(item))
@@ -39,7 +40,7 @@ def memberships_of(ledger: Ledger, user: str) -> list[dict[str, Any]]:
     return [
         {"user": user, "experiment": name, "variant": variant, "entered": format_time(first), "seen": format_time(last)}
         | dict(zip(_MEMBER_COLUMNS, counts, strict=True))
-        for name, variant, first, last, *counts in ledger.query(_MEMBERS, (hashed(user),))
+        for _, name, variant, first, last, *counts in ledger.query(_MEMBERS, (hashed(user),))
     ]
 
 

@@ -1,40 +1,19 @@
 """Logs served lists. A request only adds to a list in memory, and a thread writes that out a second later."""
 
 import logging
-from array import array
 from collections import Counter
-from sqlite3 import Connection
 from threading import Lock, Timer
-from typing import NamedTuple
 
 from nextpick.core.errors import Unavailable
-from nextpick.experiments.ledger import Ledger, Series, Totals, add_activity, hashed, hour_of, insert_rows
+from nextpick.experiments.ledger import Ledger, add_activity, hour_of
+from nextpick.experiments.served_lists import ServedList as ServedList
+from nextpick.experiments.served_lists import write_lists
 
 FLUSH_SECONDS = 1.0
 # Lists and their items, counted together. It is reached only while the disk fails or stalls.
 MOST_WAITING = 1_000_000
 
-_ADD_MEMBERS = """
-    INSERT INTO members (test, person, user, arm, entered, seen, lists, items)
-    SELECT column1, coalesce((SELECT account FROM guests WHERE guest = column2), column2), column2,
-        column3, column4, column4, 1, column5
-    FROM (VALUES {}) WHERE true
-    ON CONFLICT DO UPDATE SET entered = min(entered, excluded.entered), seen = max(seen, excluded.seen),
-        lists = lists + 1, items = items + excluded.items"""
-
 logger = logging.getLogger(__name__)
-
-
-class ServedList(NamedTuple):
-    """`time` is the request's clock, which differs from `now` where the request set its own."""
-
-    id: str
-    user: str | None
-    items: list[str]
-    fallback: bool
-    series: Series
-    time: float
-    now: float
 
 
 class Recorder:
@@ -66,7 +45,7 @@ class Recorder:
             if not (lists or lost):
                 return
             with self._ledger.transaction() as connection:
-                _write(connection, lists)
+                write_lists(connection, lists)
                 add_activity(connection, ((hour, 0, count) for hour, count in lost.items()))
             with self._adding:
                 del self._waiting[: len(lists)]
@@ -102,28 +81,3 @@ class Recorder:
                 self._timer = None
                 if self._waiting or self._lost:
                     self._flush_soon()
-
-
-def _write(connection: Connection, lists: list[ServedList]) -> None:
-    numbers = {series: _number(connection, series) for series in {served.series for served in lists}}
-    totals, rows, members = Totals(), [], []
-    for id, name, items, fallback, series, time, now in lists:
-        user, number = None if name is None else hashed(name), numbers[series]
-        rows.append((id, user, time, int(now), number, array("q", map(hashed, items)).tobytes()))
-        total = totals.of(time, number)
-        total["lists"] += 1
-        total["items"] += len(items)
-        total["empty"] += not items
-        total["fallbacks"] += fallback
-        if series.test:
-            members.append((series.test, user, series.arm, time, len(items)))
-    insert_rows(connection, "INSERT INTO lists (id, user, time, stored, series, items) VALUES {}", rows)
-    insert_rows(connection, _ADD_MEMBERS, members)
-    totals.write(connection)
-
-
-def _number(connection: Connection, series: Series) -> int:
-    statement = (
-        "INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET arm = arm RETURNING number"
-    )
-    return int(connection.execute(statement, series).fetchall()[0][0])

@@ -4,7 +4,7 @@ A sequence would let a later position commit before an earlier one, which a read
 take turns, and number their rows on from the highest. Appends that arrive together share a turn.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -88,10 +88,13 @@ class PostgresLog:
         mark: bytes | None = self._schema.query(_MARK)[0][0]
         return mark
 
-    def append_marked(self, records: Sequence[Record], expected: bytes | None, mark: bytes) -> list[bool] | None:
+    def append_marked(
+        self, records: Sequence[Record], expected: bytes | None, mark: Callable[[list[bool]], bytes]
+    ) -> list[bool] | None:
         """If the mark is as expected, moves it, and says which records were new. Otherwise changes nothing.
 
-        A merge obeys the rule of `merge`, and a user's deletion does what `erase` does.
+        `mark` makes the next one from that answer. A merge obeys the rule of `merge`, and a user's
+        deletion does what `erase` does.
         """
         new: list[bool] = []
         with self._writing() as writer:
@@ -100,7 +103,7 @@ class PostgresLog:
             for is_plain, alike in groupby(records, _is_plain):
                 run = list(alike)
                 new += writer.append(run) if is_plain else [self._obey(writer, record) for record in run]
-            writer.run(_SET_MARK, [mark])
+            writer.run(_SET_MARK, [mark(new)])
         return new
 
     def restore(self, batch: Batch) -> None:

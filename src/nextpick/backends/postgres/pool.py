@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import BoundedSemaphore, Lock
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import psycopg
 from psycopg import Cursor
@@ -16,8 +16,10 @@ from nextpick.backends.postgres.connections import BRIEF, LOCK_WAIT, Connection,
 from nextpick.core.backend_settings import shown
 from nextpick.core.errors import Unavailable
 
-# Counted apart, so that writers who wait for a lock never keep a request from reading.
-MOST_READERS, MOST_WRITERS = 4, 3
+Use: TypeAlias = Literal["reading", "writing", "scanning"]
+
+# Counted apart, so that a report, or writers who wait for a lock, never keep a request from reading.
+MOST_CONNECTIONS: dict[Use, int] = {"reading": 4, "writing": 3, "scanning": 2}
 _IDLE_LIFE = 10.0
 _REST = 1.0
 
@@ -39,16 +41,16 @@ class Pool:
     def __init__(self, url: str) -> None:
         self.url, self.users = url, 0
         self._idle: deque[tuple[Connection, float]] = deque()
-        self._places = {False: BoundedSemaphore(MOST_READERS), True: BoundedSemaphore(MOST_WRITERS)}
+        self._places = {use: BoundedSemaphore(most) for use, most in MOST_CONNECTIONS.items()}
         self._hung: tuple[float, psycopg.Error] | None = None
 
     @contextmanager
     def started(
-        self, statement: str, parameters: Sequence[object] | None, patience: float, *, writing: bool
+        self, statement: str, parameters: Sequence[object] | None, patience: float, use: Use
     ) -> Iterator[Cursor[Any]]:
         """Lends a connection on which the statement has run. It must be safe to repeat, as a read or a BEGIN is."""
         self.refuse_if_hung()
-        if not self._places[writing].acquire(timeout=LOCK_WAIT if writing else BRIEF):
+        if not self._places[use].acquire(timeout=BRIEF if use == "reading" else LOCK_WAIT):
             raise Unavailable(f"{shown(self.url)} is too slow to keep up. Try again, and check its load.")
         try:
             cursor = self._start(statement, parameters, patience)
@@ -59,7 +61,7 @@ class Pool:
         except psycopg.Error as error:
             raise self.failure(error) from error
         finally:
-            self._places[writing].release()
+            self._places[use].release()
 
     def failure(self, error: BaseException) -> Unavailable:
         if isinstance(error, Silent | psycopg.errors.ConnectionTimeout):

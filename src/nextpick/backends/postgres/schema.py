@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from psycopg import Cursor
 
 from nextpick.backends.postgres.connections import BRIEF, LOCK_WAIT, PATIENT
-from nextpick.backends.postgres.pool import shared_pool
+from nextpick.backends.postgres.pool import Use, shared_pool
 from nextpick.core.backend_settings import shown
 from nextpick.core.errors import InvalidInput, NewerFormat
 
@@ -50,26 +50,31 @@ class Schema:
     def query(self, statement: str, parameters: Sequence[object] = (), patience: float = BRIEF) -> list[Any]:
         """One round trip."""
         self.prepare()
-        with self.pool.started(self.sql(statement), parameters, patience, writing=False) as cursor:
+        use: Use = "reading" if patience <= BRIEF else "scanning"
+        with self.pool.started(self.sql(statement), parameters, patience, use) as cursor:
             return cursor.fetchall()
 
     @contextmanager
-    def transaction(self, *, alone: bool, patience: float = WRITER_PATIENCE) -> Iterator[Cursor[Any]]:
-        """Durable once the block ends, and undone if it raises. Those that are `alone` run one at a time."""
+    def transaction(self, *, alone: bool, use: Use = "writing", searched: bool = False) -> Iterator[Cursor[Any]]:
+        """Durable once the block ends, and undone if it raises. Those that are `alone` run one at a time.
+
+        If the schema is `searched`, statements need not name it.
+        """
         self.prepare()
-        with self._begun(self.sql(f"BEGIN; {TAKE_TURN}") if alone else "BEGIN", patience) as cursor:
+        opening = "BEGIN" + f"; {TAKE_TURN}" * alone + "; SET LOCAL search_path = {schema}" * searched
+        with self._begun(self.sql(opening), use) as cursor:
             yield cursor
 
     def vacuum(self, table: str) -> None:
         self.prepare()
-        with self.pool.started(self.sql(f"VACUUM (SKIP_LOCKED) {{schema}}.{table}"), None, PATIENT, writing=True):
+        with self.pool.started(self.sql(f"VACUUM (SKIP_LOCKED) {{schema}}.{table}"), None, PATIENT, "scanning"):
             pass
 
     def prepare(self) -> None:
         """Applies all the missing steps or none."""
         if self._is_ready:
             return
-        with self.pool.started("SHOW server_encoding", None, BRIEF, writing=False) as cursor:
+        with self.pool.started("SHOW server_encoding", None, BRIEF, "reading") as cursor:
             if (encoding := cursor.fetchall()[0][0]) != "UTF8":
                 raise InvalidInput(
                     f"{shown(self.pool.url)} has the encoding {encoding}, which cannot hold every id. "
@@ -92,14 +97,14 @@ class Schema:
             self.pool.leave()
 
     @contextmanager
-    def _begun(self, opening: str, patience: float) -> Iterator[Cursor[Any]]:
-        with self.pool.started(opening, None, patience, writing=True) as cursor:
+    def _begun(self, opening: str, use: Use) -> Iterator[Cursor[Any]]:
+        with self.pool.started(opening, None, PATIENT if use == "scanning" else WRITER_PATIENCE, use) as cursor:
             yield cursor
             cursor.connection.commit()
 
     @contextmanager
     def _changing(self) -> Iterator[Cursor[Any]]:
-        with self._begun(f"BEGIN; SELECT pg_advisory_xact_lock({lock_number(self.name)})", PATIENT) as cursor:
+        with self._begun(f"BEGIN; SELECT pg_advisory_xact_lock({lock_number(self.name)})", "scanning") as cursor:
             yield cursor
 
     def _upgrade(self, cursor: Cursor[Any]) -> None:

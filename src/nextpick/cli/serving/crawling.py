@@ -1,13 +1,11 @@
 """Crawls each project in a process of its own, so that parsing never delays a request. With no feeds, none runs."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from nextpick.cli.serving.side_process import SideProcess
+from nextpick.cli.serving.sole_process import SoleProcess
 from nextpick.cli.wiring import project_in, project_names, settings_in
 from nextpick.control.database import ControlDatabase
 from nextpick.control.feeds import Feeds
@@ -18,25 +16,24 @@ _TICK = 0.5
 
 
 class Crawlers:
-    """Of several servers on one folder, one crawls. Another takes over when it stops."""
+    """Of several servers on one folder or in a fleet, one crawls each project. Another takes over when it stops."""
 
     def __init__(self, root: Path, database: ControlDatabase, operations: OperationsSettings) -> None:
         self._root, self._database, self._operations = root, database, operations
-        self._lock = FileLock(root / "crawler.lock", mode=0o600, thread_local=False)
-        self._projects: dict[str, tuple[Feeds, SideProcess]] = {}
+        self._projects: dict[str, tuple[Feeds, SoleProcess]] = {}
 
     def tend(self) -> None:
         """Call it often, from one thread."""
-        if not self._lock.is_locked:
-            with suppress(Timeout):
-                self._lock.acquire(blocking=False)
-        names = project_names(self._root) if self._lock.is_locked else []
+        names = project_names(self._root)
+        # First, since the rest fails while the database is down.
+        for _, process in self._projects.values():
+            process.stop_if_deposed()
         for name in self._projects.keys() - set(names):
             self._projects.pop(name)[1].close()
         for name in names:
             if name not in self._projects:
-                process = SideProcess(f'The crawler of "{name}"', self._operations, partial(_crawl, self._root, name))
-                self._projects[name] = Feeds(self._database, name), process
+                side = SideProcess(f'The crawler of "{name}"', self._operations, partial(_crawl, self._root, name))
+                self._projects[name] = Feeds(self._database, name), SoleProcess(self._database, f"crawler/{name}", side)
                 self._plan_first_round(name)
             feeds, process = self._projects[name]
             if feeds.has_work(time.time()):
@@ -45,7 +42,6 @@ class Crawlers:
     def close(self) -> None:
         for _, process in self._projects.values():
             process.close()
-        self._lock.release(force=True)
 
     def _plan_first_round(self, name: str) -> None:
         """Linking plans one too, but links may also have come in with imported users."""

@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -16,14 +16,15 @@ from nextpick.cli.failures import explained
 from nextpick.cli.serving.duties import Stopping, repeated
 from nextpick.cli.serving.job_work import perform
 from nextpick.cli.serving.processes import become_child
-from nextpick.cli.wiring import control_in, project_folder, project_in, project_names
-from nextpick.control.job_kinds import Lane
+from nextpick.cli.wiring import control_in, has_project, project_folder, project_in, project_names
+from nextpick.control.job_kinds import Check, Lane, Train
 from nextpick.control.jobs import LONGEST_RUN, Job, Jobs, Stage
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.control.uploads import KEPT, Uploads
-from nextpick.core.errors import NextpickError
+from nextpick.core.errors import NextpickError, Unavailable
 from nextpick.core.settings import Settings
 from nextpick.core.times import HOUR, MINUTE
+from nextpick.storage.locks import SharedLock
 
 _CHECK_INTERVAL = _REPORT_INTERVAL = 0.2
 _TIME_TO_TIDY = 2.0
@@ -32,11 +33,14 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def running_jobs(root: Path, settings: Settings) -> Iterator[None]:
-    """`settings` are the default project's, as the server read them at its start."""
+def running_jobs(root: Path, settings: Settings, *, train: bool = True) -> Iterator[None]:
+    """`settings` are the default project's, as the server read them at its start.
+
+    A server that is not to `train` leaves that to the others of its fleet.
+    """
     with control_in(root) as database:
-        jobs = Jobs(database)
-        lanes = [partial(_run_next, root.absolute(), settings, jobs, lane) for lane in get_args(Lane)]
+        jobs, suits = Jobs(database), partial(_suits, root.absolute(), train)
+        lanes = [partial(_run_next, root.absolute(), settings, jobs, lane, suits) for lane in get_args(Lane)]
         with (
             repeated("Starting a job", _CHECK_INTERVAL, *lanes),
             repeated("Removing old uploads", MINUTE, lambda _: _forget_uploads(root, jobs)),
@@ -44,24 +48,34 @@ def running_jobs(root: Path, settings: Settings) -> Iterator[None]:
             yield
 
 
-def _run_next(root: Path, settings: Settings, jobs: Jobs, lane: Lane, stopping: Stopping) -> None:
-    if not (claimed := jobs.claim(lane, time.time())):
+def _suits(root: Path, train: bool, job: Job) -> bool:
+    if not has_project(root, job.project):
+        return False
+    if isinstance(job.work, Check):
+        return job.work.upload in Uploads(project_folder(root, job.project)).ids()
+    return train or not isinstance(job.work, Train)
+
+
+def _run_next(
+    root: Path, settings: Settings, jobs: Jobs, lane: Lane, suits: Callable[[Job], bool], stopping: Stopping
+) -> None:
+    if not (claimed := jobs.claim(lane, time.time(), suits)):
         return
     job, lock = claimed
     try:
-        failure = _supervise(root, settings, jobs, job, stopping)
+        failure = _supervise(root, settings, jobs, job, lock, stopping)
         jobs.finish(job, "failed", time.time(), error=failure)
     finally:
         lock.release()
 
 
-def _supervise(root: Path, settings: Settings, jobs: Jobs, job: Job, stopping: Stopping) -> str:
+def _supervise(root: Path, settings: Settings, jobs: Jobs, job: Job, lock: SharedLock, stopping: Stopping) -> str:
     """Why the job failed, should its process not have recorded an ending."""
     process = multiprocessing.get_context("spawn").Process(target=_work, args=(root, settings, job))
     deadline = time.monotonic() + LONGEST_RUN
     process.start()
     try:
-        while process.is_alive() and jobs.is_wanted(job):
+        while process.is_alive() and _is_wanted(jobs, job, lock):
             if stopping.wait(_CHECK_INTERVAL):
                 return "The server stopped while this ran. Start it again."
             if time.monotonic() > deadline:
@@ -72,6 +86,15 @@ def _supervise(root: Path, settings: Settings, jobs: Jobs, job: Job, stopping: S
         process.join(_TIME_TO_TIDY)
         process.kill()
         process.join()
+
+
+def _is_wanted(jobs: Jobs, job: Job, lock: SharedLock) -> bool:
+    """A job may outlast a restart of the database, which drops its lock."""
+    with suppress(Unavailable):
+        if not lock.is_held():
+            lock.acquire(0)
+        return jobs.is_wanted(job)
+    return True
 
 
 def _work(root: Path, settings: Settings, job: Job) -> None:

@@ -45,7 +45,7 @@ def import_documents(
     with scratch_folder() as scratch:
         tables = [from_gorse(read_table(path, scratch, subject, options), subject, options) for path in paths]
         mapped = [(table, map_documents(table, subject, own, known)) for table, own in tables]
-        new = _new_types(mapped, known)
+        new = new_types(mapped, known)
         types = known | new
         checked = _CheckedEdits(scratch / "edits.jsonl")
         for (table, sources), (_, own) in zip(mapped, tables, strict=True):
@@ -109,7 +109,7 @@ class _CheckedEdits:
                     yield msgspec.structs.replace(edit, fields=fields)
 
 
-def _new_types(mapped: list[tuple[Table, dict[str, Source]]], known: Mapping[str, FieldType]) -> dict[str, FieldType]:
+def new_types(mapped: list[tuple[Table, dict[str, Source]]], known: Mapping[str, FieldType]) -> dict[str, FieldType]:
     found: dict[str, list[FieldType | None]] = {}
     for table, sources in mapped:
         for field, source in sources.items():

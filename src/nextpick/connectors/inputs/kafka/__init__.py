@@ -1,0 +1,1 @@
+"""Consumes a topic that the user already has."""

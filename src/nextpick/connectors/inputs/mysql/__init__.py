@@ -1,0 +1,1 @@
+"""Keeps items and users level with tables in MySQL or MariaDB."""

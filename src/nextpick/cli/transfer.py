@@ -1,6 +1,7 @@
 """`nextpick import` and `nextpick export`."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -9,15 +10,18 @@ import typer
 from nextpick.cli.output import note, progress_bars, say
 from nextpick.cli.wiring import open_project
 from nextpick.connectors.files.options import DateOrder, DecimalMark, ImportOptions
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.records import Subject
 
 if TYPE_CHECKING:
     from nextpick.connectors.files.report import FileReport, Imported
+    from nextpick.control.project import Project
 
 What: TypeAlias = Annotated[Literal["events", "items", "users"], typer.Argument(help="What the file holds.")]
 
 _SUBJECTS: dict[str, Subject] = {"items": "item", "users": "user"}
+# Profiles wait in memory until a checkpoint, and each checkpoint writes whole profiles again.
+_RECORDS_PER_CHECKPOINT = 4_000_000
 
 
 def _option(name: str, metavar: str | None, description: str) -> Any:
@@ -46,6 +50,7 @@ def import_command(
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook to read.")] = None,
 ) -> None:
     """Import events, items or users. Every file is checked before anything is stored."""
+    from nextpick.cli.serving.processes import switch_threads_often
     from nextpick.connectors.files.documents import import_documents
     from nextpick.connectors.files.events import import_events
 
@@ -67,7 +72,9 @@ def import_command(
         log, now = project.log, time.time()
         with progress_bars() as progress:
             if what == "events":
-                imported = import_events(files, log, project.settings, options, now, progress, describe_file)
+                switch_threads_often()
+                follow = _following(project)
+                imported = import_events(files, log, project.settings, options, now, progress, describe_file, follow)
             else:
                 subject = _SUBJECTS[what]
                 imported = import_documents(
@@ -77,6 +84,26 @@ def import_command(
         _summarize(imported, what.removesuffix("s"))
         with progress_bars() as progress:
             project.follower.checkpoint(progress)
+
+
+def _following(project: "Project") -> Callable[[], None]:
+    """Applies events to the state while later ones are being stored."""
+    saved, has_failed = project.log.last_position(), False
+
+    def follow() -> None:
+        nonlocal saved, has_failed
+        if has_failed:
+            return
+        try:
+            project.follower.catch_up()
+            if (position := project.log.last_position()) - saved >= _RECORDS_PER_CHECKPOINT:
+                project.follower.checkpoint()
+                saved = position
+        except (Unavailable, OSError):
+            # The log may still take the rest. The last checkpoint tries again, and reports it.
+            has_failed = True
+
+    return follow
 
 
 def export_command(

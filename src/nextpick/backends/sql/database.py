@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from xxhash import xxh3_64_intdigest
 
+from nextpick.backends.sql.commit_mark import CommitMark
 from nextpick.core.errors import Unavailable
 
 Result = TypeVar("Result")
@@ -81,6 +82,7 @@ class Database:
             if not path.exists() or path.stat().st_size == 0:
                 create_privately(path)
             self._writer = connect(path)
+            self.commit_mark = CommitMark(self._writer, path)
             # SQLite's own wait backs off to 100 ms between tries, which would show in every reply.
             self._writer.execute("PRAGMA busy_timeout = 0")
             self._writer.execute("PRAGMA cache_size = -32768")
@@ -140,6 +142,7 @@ class Database:
 
     def close(self) -> None:
         self._closed.set()
+        self.commit_mark.close()
         if self._purge_waiting.locked():
             self.try_to_empty_wal()
         while self._readers:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import cast
 
 import msgspec
 
@@ -13,14 +13,15 @@ from nextpick.backends.sql.database import LOCK_WAIT, id_hash
 from nextpick.backends.sql.group_commit import GroupCommit
 from nextpick.backends.sql.log_erasure import erase, replace_tombstones
 from nextpick.backends.sql.log_rows import (
-    INSERT_EVENT,
     INSERT_OTHER,
     READ_COLUMNS,
+    Statement,
     batch_of,
-    event_row,
+    event_inserts,
     merges_by,
     other_row,
 )
+from nextpick.backends.sql.log_tail import MOST_EVENTS, Tail
 from nextpick.backends.sql.migrations import Step, open_database
 from nextpick.core.records import Batch, Event, Merge, Record
 from nextpick.storage.log import Census, EventPage, EventQuery, UserPage
@@ -59,6 +60,7 @@ _READ_CONCERNING = f"""
     WHERE about IN (SELECT value FROM json_each(?3)) AND about IS NOT NULL AND position > ?1
     ORDER BY position"""
 _READ_ERASURES = f"SELECT {READ_COLUMNS} FROM log INDEXED BY log_erasures WHERE kind = 'erasure' ORDER BY position"
+_ERASED_SINCE = "SELECT 1 FROM log NOT INDEXED WHERE position > ? AND kind IN ('erasure', 'purged') LIMIT 1"
 _LAST_PURGED = "SELECT position FROM log WHERE kind = 'purged' AND time <= ? ORDER BY time DESC LIMIT 1"
 
 
@@ -66,24 +68,48 @@ class SqliteLog:
     def __init__(self, path: Path, lock_wait: float = LOCK_WAIT) -> None:
         self._database = open_database(path, STEPS, lock_wait)
         self._commits = GroupCommit(self._database)
+        self._tail = Tail()
+        self._last: tuple[bytes | None, int] = None, 0
 
     def append(self, records: Sequence[Record]) -> int:
-        runs: list[tuple[str, list[Any]]] = [
-            (INSERT_EVENT, list(map(event_row, run))) if kind is Event else (INSERT_OTHER, list(map(other_row, run)))
-            for kind, run in groupby(records, type)
-        ]
-        if not runs:
+        statements: list[Statement] = []
+        events: list[Event] = []
+        for kind, run in groupby(records, type):
+            if kind is Event:
+                statements += event_inserts(events := cast(list[Event], list(run)))
+            else:
+                statements += ((INSERT_OTHER, other_row(record)) for record in run)
+        if not statements:
             return 0
-        return self._commits.run(lambda connection: sum(connection.executemany(*run).rowcount for run in runs))
+        stored, last = self._commits.run(lambda connection: _insert(connection, statements))
+        # Texts may be long, and the tail is bounded only by its count.
+        if stored == len(events) == len(records) and not any(event.text for event in events):
+            self._tail.add(last - stored, events)
+        return stored
 
     def merge(self, merge: Merge) -> Merge | None:
         return self._commits.run(lambda connection: _merge(connection, merge))
 
     def read(self, after: int, limit: int) -> Batch:
-        return self._database.read(_READ, (after, limit), batch_of)
+        if after >= (last := self.last_position()):
+            return Batch([], [])
+        events = self._tail.take(after, limit)
+        end = after + len(events)
+        # An erasure is appended, so any that changed these events in the table comes after them.
+        if not events or last - end > MOST_EVENTS or (end < last and self._database.query(_ERASED_SINCE, (end,))):
+            return self._database.read(_READ, (after, limit), batch_of)
+        batch = Batch(list(range(after + 1, end + 1)), list(events))
+        if end < last and len(events) < limit:
+            rest = self._database.read(_READ, (end, limit - len(events)), batch_of)
+            return Batch(batch.positions + rest.positions, batch.records + rest.records)
+        return batch
 
     def last_position(self) -> int:
-        return self._database.query("SELECT max(position) FROM log")[0][0] or 0
+        mark, (marked, position) = self._database.commit_mark.read(), self._last
+        if mark is None or mark != marked:
+            position = self._database.query("SELECT max(position) FROM log")[0][0] or 0
+            self._last = mark, position
+        return position
 
     def records_of(self, user: str) -> Batch:
         return self._database.read(_READ_USERS, (id_hash(user), user), batch_of)
@@ -125,6 +151,12 @@ class SqliteLog:
 
     def close(self) -> None:
         self._database.close()
+
+
+def _insert(connection: Connection, statements: list[Statement]) -> tuple[int, int]:
+    """How many rows were stored, and the position of the last."""
+    cursor = connection.cursor()
+    return sum(cursor.execute(*statement).rowcount for statement in statements), cursor.lastrowid or 0
 
 
 def _merge(connection: Connection, merge: Merge) -> Merge | None:

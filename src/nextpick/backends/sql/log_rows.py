@@ -1,7 +1,10 @@
 """The log's rows. Events, and the mentions left of them, use columns; the rest are JSON."""
 
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from sqlite3 import Connection, Cursor
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from msgspec.structs import astuple
@@ -13,14 +16,34 @@ from nextpick.core.records import Batch, Deletion, Edit, Event, Mention, Merge, 
 # In the order of Event's fields, so that rows and events convert with no Python code for each field.
 _EVENT_COLUMNS = "id, type, user, item, time, received, value, price, basket, recommendation, text"
 READ_COLUMNS = f"position, body, {_EVENT_COLUMNS}"
-INSERT_EVENT = f"INSERT INTO log (kind, {_EVENT_COLUMNS}, owner) VALUES ('event'{', ?' * 12}) ON CONFLICT DO NOTHING"
 INSERT_OTHER = "INSERT INTO log (kind, user, owner, item, about, time, body) VALUES (?, ?, ?, ?, ?, ?, ?)"
+
+# A statement takes up to 32,766 values. With few sizes, each is compiled once.
+_ROWS_AT_ONCE = (2000, 500, 100, 20, 4, 1)
+
+Statement: TypeAlias = tuple[str, Sequence[object]]
 
 _decode = msgspec.json.Decoder(Record).decode
 
 
-def event_row(event: Any) -> tuple[object, ...]:
-    return *astuple(event), id_hash(event.user)
+def event_inserts(events: Sequence[Event]) -> Iterator[Statement]:
+    """Many rows to a statement, since each statement waits for the GIL. Nulls are slow to bind, so few are."""
+    every = zip(_EVENT_COLUMNS.split(", "), zip(*map(astuple, events), strict=True), strict=True)
+    columns = {name: values for name, values in every if values[0] is not None or values.count(None) < len(values)}
+    owners = {user: id_hash(user) for user in set(columns["user"])}
+    columns["owner"] = tuple(map(owners.__getitem__, columns["user"]))
+    values, start = list(chain.from_iterable(zip(*columns.values(), strict=True))), 0
+    for rows in _ROWS_AT_ONCE:
+        while (end := start + rows * len(columns)) <= len(values):
+            yield _insert(tuple(columns), rows), values[start:end]
+            start = end
+
+
+@lru_cache(128)
+def _insert(columns: tuple[str, ...], rows: int) -> str:
+    # A statement that no constraint can abort needs no journal of its own. The only one to ignore is a stored id.
+    row = f"('event'{', ?' * len(columns)})"
+    return f"INSERT OR IGNORE INTO log (kind, {', '.join(columns)}) VALUES {', '.join([row] * rows)}"
 
 
 def other_row(record: Record) -> tuple[object, ...]:

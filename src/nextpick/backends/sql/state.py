@@ -24,6 +24,7 @@ STEPS: list[Step] = [
 
 _PAGE = 500
 _SELECT = "SELECT key, version, substr(bytes, 1, length) FROM state JOIN slots USING (slot)"
+_GET_ONE = "SELECT version, substr(bytes, 1, length) FROM state JOIN slots USING (slot) WHERE key = ?"
 
 
 class SqliteStateStore:
@@ -32,6 +33,9 @@ class SqliteStateStore:
         self._commits = GroupCommit(self._database)
 
     def get(self, keys: Sequence[str]) -> list[Stored | None]:
+        if len(keys) == 1:
+            rows = self._database.query(_GET_ONE, keys)
+            return [Stored(*rows[0]) if rows else None]
         found = {}
         for start in range(0, len(keys), _PAGE):
             page = keys[start : start + _PAGE]

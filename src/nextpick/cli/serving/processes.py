@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import resource
 import signal
+import sys
 import time
 from threading import Thread
 
@@ -10,6 +12,9 @@ from nextpick.cli.serving.logs import log_to_standard_error
 from nextpick.core.access_settings import OperationsSettings
 
 STOP_WAIT = 60
+MOST_CONNECTIONS = 8192
+_OTHER_FILES = 1024
+_SWITCH_SECONDS = 0.00025
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -24,6 +29,24 @@ def become_child(operations: OperationsSettings | None = None) -> None:
 def compute_on_one_thread() -> None:
     """The processes run in parallel already. Call it before the numeric stack is imported, which reads these."""
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+
+
+def switch_threads_often() -> None:
+    """A thread back from the disk or the network waits this long for the GIL, several times in one request."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+def allow_connections() -> int:
+    """Raises the limit on open files, which workers inherit, and returns how many connections each can then hold.
+
+    It is high because a connection that is not accepted cannot be told that the server is overloaded.
+    """
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_CONNECTIONS + _OTHER_FILES
+    files = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return max(files - _OTHER_FILES, files // 2)
 
 
 def _end_with_parent() -> None:

@@ -11,7 +11,7 @@ from nextpick.cli.failures import explained
 from nextpick.cli.init import create_project
 from nextpick.cli.serving.hosting import Hosting
 from nextpick.cli.serving.logs import log_to_standard_error
-from nextpick.cli.serving.processes import become_child, compute_on_one_thread
+from nextpick.cli.serving.processes import become_child, compute_on_one_thread, switch_threads_often
 from nextpick.cli.serving.run_folder import RunFolder
 from nextpick.cli.wiring import control_in, project_names
 from nextpick.core.settings import Settings
@@ -29,6 +29,7 @@ def load_worker(root: Path, settings: Settings, run: RunFolder, reports: Connect
     # Otherwise each full collection walks every imported module, in the middle of some request.
     gc.collect()
     gc.freeze()
+    switch_threads_often()
     reports.send(None)
     return app
 

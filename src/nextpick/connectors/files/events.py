@@ -1,6 +1,7 @@
 """Imports events: checks every file first, then appends in time order."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from pathlib import Path
 
@@ -29,8 +30,12 @@ def import_events(
     now: float,
     progress: Progress = silently,
     on_checked: Callable[[FileReport], None] = lambda report: None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Imported:
-    """`on_checked` hears of each file before anything is stored. Running an interrupted import again finishes it."""
+    """Running an interrupted import again finishes it.
+
+    `on_checked` hears of each file before anything is stored. `meanwhile` is called as each chunk is being stored.
+    """
     if options.replace or options.merge:
         raise InvalidInput("--replace and --merge do not apply to events, which are only ever added.")
     imported = Imported([])
@@ -48,11 +53,16 @@ def import_events(
             table.report.check(skip_bad_rows=options.skip_bad_rows)
             _check_ids(table, timeline, file, options)
             imported.files.append(table.report)
-        for bucket in timeline:
-            for chunk in bucket.iter_slices(CHUNK_RECORDS):
-                stored = log.append(_events(chunk, now))
+        chunks = (_events(chunk, now) for bucket in timeline for chunk in bucket.iter_slices(CHUNK_RECORDS))
+        # The database works without the GIL, so this thread gets on with the chunks before and after.
+        with ThreadPoolExecutor(1, "store") as storer:
+            following = next(chunks, None)
+            while events := following:
+                storing = storer.submit(log.append, events)
+                meanwhile()
+                following, stored = next(chunks, None), storing.result()
                 imported.stored += stored
-                imported.unchanged += chunk.height - stored
+                imported.unchanged += len(events) - stored
                 progress("Storing events", imported.stored + imported.unchanged, timeline.height)
     return imported
 

@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from nextpick.api.http import visitor_events, writing
+from nextpick.api.http.overload import Threads
 from nextpick.control.list_answers import stand_in
 from nextpick.control.list_making import compute, upload
 from nextpick.core.publishing_settings import ListSettings
@@ -196,7 +197,7 @@ def test_visitors_who_wait_for_a_catch_up_hold_up_no_fallback_or_write(api, proj
     ann, viewed, waiting = browser_of("ann"), {"type": "view", "user": "ann", "item": "a"}, Signal()
     check = visitor_events.visitor_events
     monkeypatch.setattr(visitor_events, "visitor_events", lambda *given: waiting.set() or check(*given))
-    monkeypatch.setattr(writing, "_writers", ThreadPoolExecutor(2))
+    monkeypatch.setattr(writing, "_writers", Threads("write", 2))
     with ThreadPoolExecutor() as pool, held_up(project, monkeypatch) as released:
         visits = [pool.submit(api.post, "/v1/events", json=viewed, headers=ann) for _ in range(2)]
         waiting.wait(30)

@@ -4,9 +4,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from nextpick.control.experiments import Serving
 from nextpick.control.lists import StoredLists
 from nextpick.control.project import Project
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.records import Deletion, Edit, Event
 from nextpick.core.requests import Answer, Request
 from nextpick.engine.engine import Engine
@@ -19,15 +20,19 @@ from nextpick.ranking.scenario import Scenario, in_given_order
 LATE = "The live answer missed its deadline, so this is the user's stored list. It may not reflect recent events."
 
 
-def stored_answer(project: Project, request: Request, now: float) -> Answer:
+def stored_answer(project: Project, request: Request, now: float, serving: Serving | None = None) -> Answer:
     """With nothing to offer from a stored list, the answer is live, and says so. It is in no A/B test."""
-    name, _, scenario = project.scenarios.live(request.scenario)
-    if ids := _stored_ids(project, request, name):
-        reply = project.follower.recommend(request, now, _as_stored(scenario), given=ids)
-        if reply.items:
-            return reply
-    cause = "Nothing on the user's stored list is eligible" if ids else "No list is stored for this user and scenario"
-    reply = project.follower.recommend(request, now, scenario)
+    name, _, scenario, *_ = serving or project.experiments.scenario_for(request.scenario, None)
+    cause = "No list is stored for this user and scenario"
+    try:
+        if ids := _stored_ids(project, request, name):
+            reply = project.follower.recommend(request, now, _as_stored(scenario), given=ids)
+            if reply.items:
+                return reply
+            cause = "Nothing on the user's stored list is eligible"
+    except Unavailable:
+        cause = "The stored list cannot be read just now"
+    reply = project.answer(request, now, scenario)
     return replace(reply, fallback=True, note=f"{cause}, so this answer is live. {reply.note or ''}".strip())
 
 

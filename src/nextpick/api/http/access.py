@@ -15,6 +15,7 @@ from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 from litestar.routes import HTTPRoute
 
 from nextpick.api.http.exchange import Service, exchange_of
+from nextpick.api.http.reading import from_control
 from nextpick.control.gate import Browser, Grant
 from nextpick.control.project import Project
 from nextpick.control.refusals import Forbidden, RateLimited, Unauthenticated
@@ -43,12 +44,14 @@ def needed_by(handler: BaseRouteHandler) -> Permission | None:
 
 def require_user(request: HttpRequest, user: str | int | None) -> None:
     """Refuses a caller that may not read or act as this user. None is nobody, whom anyone may be."""
-    if user is not None and not request.user.may_act_as(str(user)):
+    if user is None or request.user.is_signed_in_as(str(user)):
+        return
+    if not request.user.may_act_as(str(user)):
         raise Forbidden(
             f"A public key can name an account only with {_USER_TOKEN}. "
             'A guest needs none, and their id is "guest:" and 32 random hex digits.'
         )
-    if user is not None and not _takes_guests(request.auth.project) and not request.user.is_signed_in_as(str(user)):
+    if not _takes_guests(request.auth.project):
         raise Forbidden(f"This project takes no guests, so a public key can name a user only with {_USER_TOKEN}.")
 
 
@@ -71,7 +74,7 @@ async def key_guard(request: HttpRequest) -> None:
     if request.method == "OPTIONS" or (needed := needed_by(request.route_handler)) is None:
         return
     exchange = exchange_of(request)
-    service, now = exchange.service, time.time()
+    service, gate, now = exchange.service, exchange.service.gate, time.time()
     scheme, _, secret = (exchange.header(b"authorization") or "").partition(" ")
     own_header = request.route_handler.opt.get("key_header")
     if own_header and (sent := exchange.header(own_header.lower().encode())):
@@ -80,7 +83,7 @@ async def key_guard(request: HttpRequest) -> None:
         form = f"{own_header}:" if own_header else "Authorization: Bearer"
         raise Unauthenticated(f"Send a key as `{form} KEY`. `nextpick keys create --role server` makes one.")
     browser = Browser(exchange.header(b"origin"), exchange.header(b"x-user-token"))
-    grant, rate = service.gate.identify(secret.strip(), now, browser)
+    grant, rate = await from_control(gate.keys.database, lambda: gate.identify(secret.strip(), now, browser))
     exchange.grant = request.scope["user"] = grant
     exchange.project = project = service.projects.get(grant.project) or await _once_open(service, grant.project)
     request.scope["auth"] = Caller(project, grant.permissions)
@@ -91,7 +94,7 @@ async def key_guard(request: HttpRequest) -> None:
             raise Forbidden("A public key works only under /v1. Call this route from your server, with a server key.")
         if needed in grant.permissions and grant.user is None and not _takes_guests(project):
             raise Forbidden(f"This project takes no guests, so a public key needs a user, and {_USER_TOKEN}.")
-    service.gate.allow(grant, rate, needed, now)
+    gate.allow(grant, rate, needed, now)
 
 
 def check_guarded(app: Litestar) -> None:

@@ -32,6 +32,7 @@ from nextpick.api.http.access import check_guarded, key_guard
 from nextpick.api.http.edge import Edge
 from nextpick.api.http.exchange import Service
 from nextpick.api.http.meters import Meters
+from nextpick.api.http.overload import bound_other_threads
 from nextpick.api.http.problems import problem_response
 from nextpick.control.gate import Gate
 from nextpick.control.keys import Keys
@@ -77,6 +78,7 @@ def create_app(
         [*routers, *pages, gorse_router, docs.router_describing(routers)],
         before_request=key_guard,
         exception_handlers={Exception: problem_response},
+        on_startup=[bound_other_threads],
         on_shutdown=on_shutdown,
         # Each route's limit is applied by read_body, whose refusal states it.
         request_max_body_size=None,

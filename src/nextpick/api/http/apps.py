@@ -44,8 +44,8 @@ class AppList(msgspec.Struct):
 _new, _change, _rotation = msgspec.json.Decoder(NewApp), msgspec.json.Decoder(AppChange), msgspec.json.Decoder(Rotation)
 
 
-@get(summary="List apps")
-async def list_apps(request: HttpRequest) -> AppList:
+@get(summary="List apps", sync_to_thread=True)
+def list_apps(request: HttpRequest) -> AppList:
     return AppList(_apps(request).list(request.user.project))
 
 

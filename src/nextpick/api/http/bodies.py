@@ -5,31 +5,38 @@ import re
 from typing import Any, TypeVar
 
 import msgspec
-from litestar.exceptions import ClientException, InternalServerException
+from litestar.exceptions import ClientException
 
 from nextpick.api.http.access import HttpRequest
+from nextpick.api.http.exchange import exchange_of
+from nextpick.api.http.overload import Overloaded
 from nextpick.core import limits
 from nextpick.core.errors import InvalidInput, TooLarge
 
 Value = TypeVar("Value")
 
 SMALL_BODY = 16 * 1024
+# Of the bodies larger than that, a worker holds this much for servers at once, and as much for anyone else.
+MOST_HELD_BYTES = 4 * limits.BODY_BYTES
 
 _PLACE = re.compile(r"(?P<cause>.*) - at `\$(?:\[(?P<index>[0-9]+)\])?\.?(?P<field>.*)`", re.DOTALL)
 
 
 async def read_body(request: HttpRequest, limit: int = limits.BODY_BYTES) -> bytes:
-    chunks, size = [], request.content_length or 0
-    if size <= limit:
-        size = 0
-        try:
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    break
-        except InternalServerException:
-            raise ClientException("The connection closed before the whole body arrived.") from None
-    if size > limit:
+    exchange, chunks, size = exchange_of(request), [], 0
+    length = exchange.headers.get(b"content-length", b"")
+    announced = int(length) if length.isdigit() and b"transfer-encoding" not in exchange.headers else -1
+    # The end of a body comes as a message of its own, which is not worth a second wait when the length is known.
+    while size != announced <= limit and size <= limit:
+        message: Any = await request.receive()
+        if message["type"] != "http.request":
+            raise ClientException("The connection closed before the whole body arrived.")
+        chunks.append(chunk := message.get("body", b""))
+        if (size := size + len(chunk)) > SMALL_BODY and exchange.hold(size) > MOST_HELD_BYTES:
+            raise Overloaded
+        if not message.get("more_body"):
+            break
+    if max(size, announced) > limit:
         stated = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 2**10} KiB"
         raise TooLarge(f"The body is over this route's limit of {stated}. Send less in each request.")
     return b"".join(chunks)

@@ -12,6 +12,7 @@ from nextpick.api.http.access import HttpRequest, require_user
 from nextpick.api.http.bodies import SMALL_BODY, decode, read_body
 from nextpick.api.http.exchange import exchange_of
 from nextpick.api.http.openapi import Body
+from nextpick.api.http.reading import from_control
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.documents import merge_guest
 from nextpick.control.gate import GUEST_ID
@@ -57,7 +58,8 @@ _token_decoder, _merge_decoder = msgspec.json.Decoder(UserTokenRequest), msgspec
 async def user_token(request: HttpRequest) -> UserToken:
     """The browser sends it as `X-User-Token`, beside a public key. Revoking the key that asked for it ends it early."""
     asked, now = decode(await read_body(request, SMALL_BODY), _token_decoder, "Request"), time.time()
-    token = exchange_of(request).service.gate.user_token(request.user, str(asked.user), now + asked.ttl, now)
+    gate, user = exchange_of(request).service.gate, str(asked.user)
+    token = await from_control(gate.keys.database, lambda: gate.user_token(request.user, user, now + asked.ttl, now))
     return UserToken(token, asked.ttl)
 
 

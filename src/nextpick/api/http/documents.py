@@ -10,7 +10,7 @@ from litestar import Router, delete, get, patch, post
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.bodies import decode, decode_records, read_body
 from nextpick.api.http.openapi import Body
-from nextpick.api.http.reading import in_reader_thread
+from nextpick.api.http.reading import in_reader_thread, is_remote
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.documents import delete_document, write_documents
 from nextpick.core.errors import InvalidInput, NotFound
@@ -72,7 +72,7 @@ def router_for(subject: Subject) -> Router:
         id = id_in(request, path)
         follower = request.auth.project.follower
         # Waiting for a catch-up on the event loop would make every other request miss its deadline too.
-        if follower.is_ready():
+        if not is_remote(request.auth.project) and follower.is_ready():
             fields = follower.document(subject, id)
         else:
             fields = await in_reader_thread(lambda: follower.document(subject, id))

@@ -2,13 +2,16 @@
 
 import logging
 import re
-import secrets
 import time
+from functools import cached_property
+from random import Random
 from typing import Any
 
 from litestar import Litestar
 
+from nextpick.api.http.direct import DirectRoute, direct_routes, is_usual_host
 from nextpick.api.http.exchange import Exchange, Service, request_id
+from nextpick.api.http.reading import from_control
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.errors import Unavailable
 
@@ -24,6 +27,8 @@ _PREFLIGHT = [
     (b"access-control-allow-headers", b"authorization, content-type, x-request-id, x-user-token"),
     (b"access-control-max-age", b"7200"),
 ]
+# An id is no secret, so it is not worth a system call.
+_random_bits = Random().getrandbits
 
 logger = logging.getLogger("nextpick.requests")
 
@@ -41,16 +46,27 @@ class Edge(Litestar):
         async def reply(message: Any) -> None:
             if message["type"] == "http.response.start":
                 status = message["status"]
-                own = [(b"x-request-id", exchange.id.encode()), *_cors_headers(exchange, scope, status)]
-                message["headers"] = [*message["headers"], *own]
+                message["headers"] = [*message["headers"], (b"x-request-id", exchange.id.encode())]
+                if origin := exchange.headers.get(b"origin"):
+                    message["headers"] += await _cors_headers(exchange, origin, scope["method"], status)
                 self._record(exchange, scope, status, time.perf_counter() - started)
             await send(message)
 
         token = request_id.set(exchange.id)
         try:
-            await super().__call__(scope, receive, reply)
+            direct = self._direct.get((scope["method"], scope["path"]))
+            if direct and is_usual_host(exchange.headers.get(b"host", b"")):
+                await direct(scope, receive, reply)
+            else:
+                await super().__call__(scope, receive, reply)
         finally:
             request_id.reset(token)
+            if exchange.held_bytes:
+                exchange.hold(0)
+
+    @cached_property
+    def _direct(self) -> dict[tuple[str, str], DirectRoute]:
+        return direct_routes(self)
 
     def _begin(self, scope: Any) -> Exchange:
         # Routed before percent-decoding, so that "%2F" in an id is never taken for a separator.
@@ -59,7 +75,7 @@ class Edge(Litestar):
         if b"x-forwarded-for" in headers:
             headers[b"x-forwarded-for"] = b",".join(v for name, v in scope["headers"] if name == b"x-forwarded-for")
         given = headers.get(b"x-request-id")
-        id = given.decode() if given and _GIVEN_ID.fullmatch(given) else secrets.token_hex(8)
+        id = given.decode() if given and _GIVEN_ID.fullmatch(given) else f"{_random_bits(64):016x}"
         exchange = Exchange(self.service, id, (scope.get("client") or ("",))[0], headers)
         scope.setdefault("state", {})["exchange"] = exchange
         return exchange
@@ -92,23 +108,22 @@ class Edge(Litestar):
         return self._lines_this_second <= PROBLEM_LINES_PER_SECOND
 
 
-def _cors_headers(exchange: Exchange, scope: Any, status: int) -> list[tuple[bytes, bytes]]:
-    if (origin := exchange.headers.get(b"origin")) is None:
-        return []
-    vary, is_preflight = (b"vary", b"origin"), scope["method"] == "OPTIONS"
+async def _cors_headers(exchange: Exchange, origin: bytes, method: str, status: int) -> list[tuple[bytes, bytes]]:
+    vary, is_preflight = (b"vary", b"origin"), method == "OPTIONS"
     if exchange.grant:
         # The gate has checked a public key's origin. No other key belongs in a page.
         allowed = exchange.grant.role == "public"
     else:
         # A preflight carries no key. And a page has to read a refusal, to know that its token has expired.
-        allowed = (is_preflight or status >= 400) and _any_key_lists(exchange, origin.decode("latin-1"))
+        allowed = (is_preflight or status >= 400) and await _any_key_lists(exchange, origin.decode("latin-1"))
     if allowed:
         return [vary, (b"access-control-allow-origin", origin), *(_PREFLIGHT if is_preflight else _CROSS_ORIGIN)]
     return [vary]
 
 
-def _any_key_lists(exchange: Exchange, origin: str) -> bool:
+async def _any_key_lists(exchange: Exchange, origin: str) -> bool:
+    keys = exchange.service.gate.keys
     try:
-        return exchange.service.gate.keys.any_lists(origin)
+        return await from_control(keys.database, lambda: keys.any_lists(origin))
     except Unavailable:
         return False

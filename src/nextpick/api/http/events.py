@@ -28,7 +28,7 @@ class EventsAccepted(msgspec.Struct, omit_defaults=True):
     note: str | None = None
 
 
-@post(summary="Send events", status_code=200, needs="track", takes=_BODY)
+@post(summary="Send events", status_code=200, needs="track", direct=True, takes=_BODY)
 async def send_events(request: HttpRequest) -> EventsAccepted:
     """One event or a list. The reply comes once they are on disk, and the next recommendation reflects them.
 

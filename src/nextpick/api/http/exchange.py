@@ -1,8 +1,9 @@
 """What is known about the request in hand, beside its body."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Any
@@ -27,6 +28,8 @@ class Service:
     operations: OperationsSettings
     is_opening: Callable[[str], bool]
     is_draining: Callable[[], bool]
+    # The bytes of large bodies in hand, by whether their senders are trusted.
+    held_bytes: Counter[bool] = field(default_factory=Counter)
 
 
 @dataclass(slots=True)
@@ -39,6 +42,14 @@ class Exchange:
     headers: dict[bytes, bytes]
     grant: Grant | None = None
     project: Project | None = None
+    held_bytes: int = 0
+
+    def hold(self, size: int) -> int:
+        """Counts this many bytes as the request's. Returns how many are held for all senders of its kind."""
+        is_trusted = self.grant is not None and self.grant.role != "public"
+        self.service.held_bytes[is_trusted] += size - self.held_bytes
+        self.held_bytes = size
+        return self.service.held_bytes[is_trusted]
 
     def header(self, name: bytes) -> str | None:
         value = self.headers.get(name)

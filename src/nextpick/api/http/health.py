@@ -5,8 +5,13 @@ from msgspec import Struct
 
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.exchange import exchange_of
+from nextpick.api.http.overload import Threads
+from nextpick.api.http.reading import is_remote
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.errors import Unavailable
+
+# Of its own, so that the check waits behind no other work.
+_checkers = Threads("health", 2)
 
 
 class Health(Struct):
@@ -17,15 +22,20 @@ class Health(Struct):
 async def health(request: HttpRequest) -> Health:
     """A worker listens only once it has loaded its state and its model.
 
-    The reply is 503 while storage cannot be read, and once the server has been told to stop.
+    The reply is 503 while storage cannot be read, and once the server has been told to stop. It is 200 under overload.
     """
     service = exchange_of(request).service
     if service.is_draining():
         raise Unavailable("This server is stopping. Use another.")
-    service.gate.keys.database.revision()
-    if project := service.projects.get(DEFAULT_PROJECT):
-        project.log.last_position()
-    return Health("ready")
+    control, project = service.gate.keys.database, service.projects.get(DEFAULT_PROJECT)
+
+    def check() -> Health:
+        control.revision()
+        if project:
+            project.log.last_position()
+        return Health("ready")
+
+    return await _checkers.run(check) if control.is_shared or (project and is_remote(project)) else check()
 
 
 router = Router("/health", route_handlers=[health], tags=["Health"])

@@ -55,8 +55,8 @@ async def read_project(request: HttpRequest) -> ProjectSummary:
     return ProjectSummary(request.auth.project.name, request.auth.project.settings.preset)
 
 
-@get("/keys", summary="List keys")
-async def list_keys(request: HttpRequest) -> KeyList:
+@get("/keys", summary="List keys", sync_to_thread=True)
+def list_keys(request: HttpRequest) -> KeyList:
     return KeyList(_keys(request).list(request.user.project))
 
 
@@ -70,10 +70,12 @@ async def list_keys(request: HttpRequest) -> KeyList:
 async def create_key(request: HttpRequest) -> CreatedKey:
     asked = decode(await read_body(request, SMALL_BODY), _new, "Key")
     keys, project = _keys(request), request.user.project
-    secret = await in_writer_thread(
-        lambda: keys.create(project, asked.role, asked.name, time.time(), asked.origins or (), asked.rate)
-    )
-    return CreatedKey(keys.find(project, secret).id, secret)
+
+    def create() -> CreatedKey:
+        secret = keys.create(project, asked.role, asked.name, time.time(), asked.origins or (), asked.rate)
+        return CreatedKey(keys.find(project, secret).id, secret)
+
+    return await in_writer_thread(create)
 
 
 @patch("/keys/{id:str}", summary="Change a key's origins or rate", takes=Body(KeyChange, {"rate": 500}))

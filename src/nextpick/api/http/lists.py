@@ -13,6 +13,7 @@ from nextpick.api.http.answering import answered_offline
 from nextpick.api.http.bodies import decode, decode_records, read_body
 from nextpick.api.http.openapi import Body
 from nextpick.api.http.public import public_answer, public_request
+from nextpick.api.http.reading import in_reader_thread
 from nextpick.api.http.recommend import BODY_BYTES
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.list_making import upload
@@ -48,6 +49,7 @@ _lists, _request = msgspec.json.Decoder(_LISTS.type), msgspec.json.Decoder(Reque
     summary="Serve a stored list",
     status_code=200,
     needs="recommend",
+    direct=True,
     takes=Body(Request, {"user": "ann", "count": 5}),
 )
 async def recommend_offline(request: HttpRequest) -> Answer:
@@ -84,7 +86,7 @@ async def upload_lists(request: HttpRequest) -> ListsAccepted:
 async def read_list(
     request: HttpRequest, user: FromQuery[str], scenario: FromQuery[str] = DEFAULT_SCENARIO
 ) -> StoredList:
-    if found := StoredLists(request.auth.project.store).get(user, scenario):
+    if found := await in_reader_thread(lambda: StoredLists(request.auth.project.store).get(user, scenario)):
         return found
     raise NotFound("No list is stored for this user and scenario. Upload one, or run `nextpick batch`.")
 

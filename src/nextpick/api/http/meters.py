@@ -4,7 +4,6 @@ import os
 import weakref
 from bisect import bisect_left
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -65,14 +64,18 @@ class Meters:
 
     def count(self, project: Project, metric: str, amount: float = 1, **labels: str) -> None:
         # A full disk must not fail a request that has no other need of it.
-        with suppress(OSError):
-            self._of(project).counters.add(_key(metric, "_total", project=project.name, **labels), amount)
+        try:
+            self._of(project).counters.add(_total_key(metric, project.name, *labels.items()), amount)
+        except OSError:
+            return
 
     def request(self, project: Project, method: str, route: str, status: int, seconds: float) -> None:
-        with suppress(OSError):
+        try:
             meter = self._of(project)
             meter.counters.add(_request_key(project.name, method, route, status), 1)
             meter.time(route, seconds)
+        except OSError:
+            return
 
     def collect(self, project: Project) -> list[Metric]:
         files = [str(path) for path in (self._folder / project.name).glob("*.db")]
@@ -97,9 +100,13 @@ def _mapped(folder: Path, kind: str) -> MmapedDict:
     return MmapedDict(str(path))  # type: ignore[no-untyped-call]
 
 
-@lru_cache(8192)
 def _key(metric: str, suffix: str, **labels: str) -> str:
     return mmap_key(metric, metric + suffix, list(labels), list(labels.values()), _HELP[metric])
+
+
+@lru_cache(8192)
+def _total_key(metric: str, project: str, *labels: tuple[str, str]) -> str:
+    return _key(metric, "_total", project=project, **dict(labels))
 
 
 @lru_cache(4096)

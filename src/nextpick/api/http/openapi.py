@@ -24,7 +24,7 @@ _KEY_ERRORS = {
     "404": "The thing named does not exist",
     "422": "A value cannot be accepted, and nothing was stored",
     "429": "The rate limit is used up; `Retry-After` says for how many seconds",
-    "503": "Storage cannot be used just now; try again",
+    "503": "Storage cannot be used just now, or the server is overloaded; try again after `Retry-After` seconds",
 }
 _BODY_ERRORS = {"400": "The body is not JSON", "413": "The body is past a limit"}
 

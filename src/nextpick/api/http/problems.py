@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.exchange import exchange_of
+from nextpick.api.http.overload import Overloaded
 from nextpick.control.refusals import Forbidden, RateLimited, Unauthenticated
 from nextpick.core.errors import Conflict, InvalidInput, NewerFormat, NextpickError, NotFound, TooLarge, Unavailable
 
@@ -65,8 +66,9 @@ def problem_response(request: HttpRequest, error: Exception) -> Response[Problem
         headers = {"Retry-After": "1"}
     # The route's template and not its path, which may hold a user's id.
     route = request.scope.get("path_template")
-    # A planned stop is no error to alert anyone about.
-    if status >= 500 and not (route == "/health" and exchange_of(request).service.is_draining()):
+    # A planned stop is no error to alert anyone about, and a line for each request shed would add to the overload.
+    is_planned = isinstance(error, Overloaded) or (route == "/health" and exchange_of(request).service.is_draining())
+    if status >= 500 and not is_planned:
         logger.error("%s %s failed: %s", request.method, route, detail, exc_info=error if status == 500 else None)
     problem = Problem(
         "about:blank", HTTPStatus(status).phrase, status, detail[:_DETAIL_LENGTH], exchange_of(request).id

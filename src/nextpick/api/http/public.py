@@ -1,28 +1,34 @@
-"""What a public key may ask for, and what it may see."""
+"""What a public key, or an app's token without the scope `query`, may ask for and may see."""
 
 import msgspec
 
 from nextpick.control.refusals import Forbidden
+from nextpick.core.errors import TooLarge
 from nextpick.core.records import Fields
 from nextpick.core.requests import Answer, Request
 from nextpick.core.settings import Settings
 from nextpick.ranking.public import PublicRequest, public_fields
 
 # A list of what is allowed, so that a field added later is closed until someone opens it.
-_PUBLIC = ("user", "scenario", "items", "count", "cursor", "params", "fields")
+_PUBLIC = ("user", "scenario", "items", "exclude", "count", "cursor", "params", "fields")
 _DEFAULTS = {name: value for name, value in msgspec.structs.asdict(Request()).items() if name not in _PUBLIC}
+_TRUSTED = "a server key, or a token with the scope `query`"
+
+MOST_EXCLUDED = 1000
 
 
 def public_request(asked: Request, settings: Settings) -> PublicRequest:
     for name, default in _DEFAULTS.items():
         if getattr(asked, name) != default:
-            raise Forbidden(f'A public key cannot send "{name}". Send it with a server key.')
+            raise Forbidden(f'Sending "{name}" takes {_TRUSTED}.')
+    if len(asked.exclude) > MOST_EXCLUDED:
+        raise TooLarge(f'More than {MOST_EXCLUDED:,} items in "exclude" take {_TRUSTED}.')
     if settings.preset == "people" and asked.user is None:
-        raise Forbidden('A public key must name the "user" who is looking, so that blocks can hold.')
+        raise Forbidden(f'Name the "user" who is looking, so that blocks can hold. Leaving it out takes {_TRUSTED}.')
     if settings.preset == "people" and asked.items:
         raise Forbidden(
-            'A public key cannot send "items" under the preset people: who is like a person reveals their private '
-            "fields. Send it with a server key."
+            f'Under the preset people, sending "items" takes {_TRUSTED}: '
+            "who is like a person reveals their private fields."
         )
     allowed = public_fields(settings)
     fields = tuple(name for name in asked.fields if name in allowed)

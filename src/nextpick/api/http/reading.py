@@ -1,21 +1,34 @@
-"""Keeps reads that may wait, for the log or for the search index, off the event loop."""
+"""Keeps reads that may wait, for the log, the search index or the network, off the event loop."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import TypeVar
+
+from nextpick.api.http.overload import Threads
+from nextpick.control.database import ControlDatabase
+from nextpick.control.project import Project
 
 Result = TypeVar("Result")
 
 # Each has threads of its own. A queue behind a catch-up must not hold up writes, nor one behind a new index all reads.
-_readers = ThreadPoolExecutor(max_workers=4, thread_name_prefix="read")
-_searchers = ThreadPoolExecutor(max_workers=4, thread_name_prefix="search")
+_readers = Threads("read", 4)
+_searchers = Threads("search", 4)
+_controllers = Threads("control", 4)
 
 
 async def in_reader_thread(read: Callable[[], Result]) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(_readers, copy_context().run, read)
+    return await _readers.run(read)
 
 
 async def in_search_thread(search: Callable[[], Result]) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(_searchers, copy_context().run, search)
+    return await _searchers.run(search)
+
+
+async def from_control(database: ControlDatabase, look_up: Callable[[], Result]) -> Result:
+    """For what is cached from the control database. On this machine, that takes less than reaching a thread."""
+    return await _controllers.run(look_up) if database.is_shared else look_up()
+
+
+def is_remote(project: Project) -> bool:
+    """Whether reading its log or its state goes over the network, and so may hang until a timeout."""
+    backends = project.settings.backends
+    return bool(backends.database or backends.log or backends.state)

@@ -23,6 +23,7 @@ _decoder = msgspec.json.Decoder(Request)
     summary="Ask what to show next",
     status_code=200,
     needs="recommend",
+    direct=True,
     takes=Body(Request, {"user": "ann", "count": 5, "fields": ["title"]}),
 )
 async def recommend(request: HttpRequest) -> Answer:

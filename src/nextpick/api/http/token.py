@@ -13,6 +13,7 @@ from nextpick.api.http.bodies import SMALL_BODY, read_body
 from nextpick.api.http.browsers import NO_STORE
 from nextpick.api.http.exchange import exchange_of
 from nextpick.api.http.openapi import Body
+from nextpick.api.http.reading import from_control
 from nextpick.control.refusals import Forbidden, RateLimited, Unauthenticated
 from nextpick.core.errors import InvalidInput
 
@@ -55,7 +56,8 @@ async def token(request: HttpRequest) -> Response[Token]:
     """OAuth 2 client credentials. Errors are in that standard's form, and are not problem documents."""
     headers = dict(NO_STORE)
     try:
-        return Response(_token(request, await read_body(request, SMALL_BODY)), headers=headers)
+        body, control = await read_body(request, SMALL_BODY), exchange_of(request).service.gate.keys.database
+        return Response(await from_control(control, lambda: _token(request, body)), headers=headers)
     except _Refused as refusal:
         status, code, description = refusal.args
     except Unauthenticated as refusal:

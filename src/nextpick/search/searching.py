@@ -1,7 +1,7 @@
 """A search from its words to its page."""
 
 from dataclasses import replace as replace_fields
-from functools import lru_cache
+from functools import lru_cache, partial
 from zlib import crc32
 
 import numpy as np
@@ -17,7 +17,7 @@ from nextpick.ranking.rules.rule import Rule
 from nextpick.ranking.scenario import Scenario, in_given_order
 from nextpick.search.documents import ALL_COLUMNS, PUBLIC_COLUMNS
 from nextpick.search.hits import Finder, Hits
-from nextpick.search.interface import TextIndex, View
+from nextpick.search.interface import Gone, TextIndex, View
 from nextpick.search.queries import Looseness, text_query
 from nextpick.search.request import Found, Hit, Search
 from nextpick.search.shortfalls import shortfalls
@@ -39,18 +39,23 @@ def search(
     index: TextIndex, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float
 ) -> Found:
     """`request` is that of `asked`, after any check of what its sender may see."""
+    found_in = partial(_found, follower, asked, request, scenario, now)
     with shortfalls() as notes:
         try:
-            found = _found(view := index.view(), follower, asked, request, scenario, now)
+            try:
+                found = found_in(view := index.view())
+            except Gone:
+                # A new copy took its place in the middle of the search.
+                found = found_in(view := index.view())
         except Unavailable as failure:
             # If it was the engine's storage that failed, this fails again.
-            found = _found(view := index.stand_in(failure), follower, asked, request, scenario, now)
+            found = found_in(view := index.stand_in(failure))
     if view.note or notes:
         found.fallback, found.note = True, " ".join(filter(None, (view.note, *notes, found.note)))
     return found
 
 
-def _found(view: View, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float) -> Found:
+def _found(follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float, view: View) -> Found:
     seal = f"{crc32(asked.q.encode()):08x}"
     loosenesses = list(Looseness)
     if request.cursor:

@@ -37,11 +37,9 @@ def address_of(url: str) -> Address:
     prefix, authority = prefix.rstrip("/") or "nextpick", options.pop("ca", None)
     with suppress(ValueError, httpx.InvalidURL):
         timeout = float(options.pop("timeout", QUERY_SECONDS))
-        if httpx.URL(origin := f"{scheme}://{host}").host and _PREFIX.fullmatch(prefix) and not options:
-            if 0 < timeout <= 3600:
-                return Address(
-                    origin, (unquote(user), unquote(password)) if login else None, prefix, authority, timeout
-                )
+        is_whole = httpx.URL(origin := f"{scheme}://{host}").host and _PREFIX.fullmatch(prefix)
+        if is_whole and not options and 0 < timeout <= 3600:
+            return Address(origin, (unquote(user), unquote(password)) if login else None, prefix, authority, timeout)
     raise InvalidInput(
         'Under [backends], write "search" as https://user:password@host:9200/prefix. The prefix is optional, in '
         "lower-case letters, digits, - and _. The only options are ?ca=FILE and ?timeout=SECONDS."

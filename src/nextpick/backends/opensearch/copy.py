@@ -1,6 +1,7 @@
 """One index. It is reached only through an alias of its own, so that nothing meant for it lands in a successor."""
 
 import logging
+import time
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ BITS: Json = {
         "reduce_script": "states",
     }
 }
+_STARTING_SECONDS = 10
 # Such errors are about one query, and say nothing of the cluster's health.
 _OF_THE_QUERY = ("script", "too_many_clauses", "too_many_nested_clauses", "too_complex")
 
@@ -42,10 +44,11 @@ class IndexCopy:
     index: str
     alias: str
     number: int
+    created_at: float
 
     def marker(self) -> tuple[Marker | None, Any]:
         try:
-            reply = self.connection.call("GET", f"/{self.alias}/_doc/marker")
+            reply = self._call("GET", "_doc/marker")
         except Refused as refusal:
             if refusal.status == codes.NOT_FOUND:
                 return None, None
@@ -69,8 +72,9 @@ class IndexCopy:
             self._bulk(bytes(body))
 
     def publish(self) -> None:
-        shards = self.connection.call("POST", f"/{self.alias}/_refresh", slow=True)["_shards"]
+        shards = self._call("POST", "_refresh", slow=True)["_shards"]
         if shards["failed"] or not shards["successful"]:
+            self._check_exists()
             raise Unavailable(f"{self.connection.name} could not refresh {self.index}. Run `nextpick doctor`.")
 
     def matching(self, query: Json, limit: int) -> Matches:
@@ -92,7 +96,7 @@ class IndexCopy:
     def delete(self) -> None:
         with suppress(Gone):
             # The name may have passed to a successor, which has another alias.
-            self.connection.call("GET", f"/{self.alias}/_alias")
+            self._check_exists()
             self.connection.call("DELETE", f"/{self.index}", slow=True)
 
     def _sifted(self, sure: Json, possible: Json) -> Sifted:
@@ -117,9 +121,9 @@ class IndexCopy:
         return list(rows.values())
 
     def _search(self, body: Json) -> Any:
-        reply = self.connection.call(
+        reply = self._call(
             "POST",
-            f"/{self.alias}/_search",
+            "_search",
             body | {"track_total_hits": False},
             allow_partial_search_results=False,
             # Replicas score a little differently, so each page must come from the same ones.
@@ -133,10 +137,30 @@ class IndexCopy:
     def _bulk(self, body: bytes) -> None:
         # Without require_alias, a write to a deleted index would make a new one, with no mapping.
         options = {"require_alias": True, "filter_path": "errors,items.*.error,items.*.status"}
-        reply = self.connection.call("POST", f"/{self.alias}/_bulk", body, slow=True, **options)
+        reply = self._call("POST", "_bulk", body, slow=True, **options)
         for outcome in (outcome for item in reply["items"] for outcome in item.values()):
             if "error" in outcome and outcome["status"] != codes.CONFLICT:
+                self._check_exists()
                 raise self.connection.refusal(outcome["status"], outcome["error"])
+
+    def _call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        while True:
+            try:
+                return self.connection.call(method, f"/{self.alias}/{path}", body, **options)
+            except Refused as refusal:
+                if refusal.status >= codes.INTERNAL_SERVER_ERROR:
+                    self._check_exists()
+                # An index that another worker is creating is listed a moment before its shards have started.
+                if (
+                    refusal.status != codes.SERVICE_UNAVAILABLE
+                    or abs(time.time() - self.created_at) > _STARTING_SECONDS
+                ):
+                    raise
+            time.sleep(0.05)
+
+    def _check_exists(self) -> None:
+        """An index that is deleted in the middle of a call fails it in many ways."""
+        self.connection.call("GET", f"/{self.alias}/_alias")
 
     @contextmanager
     def _translating(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -26,8 +27,9 @@ class OpenSearch:
         for index, (its_layout, number, aliases) in self._indexes().items():
             if its_layout != layout:
                 continue
-            if alias := next((alias for alias in aliases if alias.startswith(f"{index}.")), None):
-                copies.append(IndexCopy(self._connection, index, alias, number))
+            own = re.compile(rf"{re.escape(index)}\.([0-9]+)-[0-9a-f]+")
+            if alias := next(filter(None, map(own.fullmatch, aliases)), None):
+                copies.append(IndexCopy(self._connection, index, alias[0], number, created_at=int(alias[1])))
             else:
                 # It was restored without its alias, and would keep its name from being used.
                 self._delete(index)
@@ -35,7 +37,7 @@ class OpenSearch:
 
     def create(self, layout: str, number: int, columns: Iterable[str]) -> None:
         index = f"{self._stem}.{layout}.{number}"
-        body = index_definition(columns) | {"aliases": {f"{index}.{secrets.token_hex(6)}": {}}}
+        body = index_definition(columns) | {"aliases": {f"{index}.{int(time.time())}-{secrets.token_hex(6)}": {}}}
         try:
             self._connection.call("PUT", f"/{index}", body, slow=True)
         except Refused as refusal:

@@ -7,23 +7,28 @@ marker moves only after the items, and only by compare-and-set. So any number of
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count, islice
 
 from msgspec.structs import replace
 
 from nextpick.core.progress import Progress
 from nextpick.core.settings import Settings
 from nextpick.engine.follower import Follower
-from nextpick.search.changes import changes_in
+from nextpick.search.changes import Changes, changes_in
 from nextpick.search.documents import openly_searched, words_of
 from nextpick.search.index import REST_PER_BUILD
 from nextpick.search.interface import Copy, Entry, Gone, Marker
 from nextpick.search.shared.layout import first_marker, is_of_log, renumbered
 from nextpick.state.stored_fields import plain_values
-from nextpick.storage.log import EventLog
+from nextpick.storage.log import EventLog, scan
 
 ITEMS_PER_STEP = 1000
 RECORDS_PER_STEP = 2000
 _READ_AT_ONCE = 500
+# Records that change no item cost little, so a step takes this many times more of them.
+_QUIET_BATCHES = 25
+# However slow the server, a small backlog is finished.
+_LEAST_STEPS = 4
 
 
 class Copier:
@@ -51,12 +56,12 @@ class Copier:
     def level(self, copy: Copy, deadline: float, progress: Progress, most_items: float = float("inf")) -> Marker | None:
         """None if the deadline came first, or if more than `most_items` are yet to be copied."""
         target = self._log.last_position()
-        while True:
+        for step in count():
             marker, revision = self.marker(copy)
             if marker.is_whole and marker.position >= target:
                 return marker
-            if time.monotonic() > deadline or marker.items - marker.copied > most_items:
-                return None
+            if (step >= _LEAST_STEPS and time.monotonic() > deadline) or marker.items - marker.copied > most_items:
+                break
             if not marker.is_whole:
                 progress("Indexing for search", marker.copied, marker.items)
                 copy.mark(self._copy_more(copy, marker), revision)
@@ -64,6 +69,7 @@ class Copier:
                 copy.mark(moved, revision)
             else:
                 return marker
+        return None
 
     def _copy_more(self, copy: Copy, marker: Marker) -> Marker:
         end = min(marker.copied + ITEMS_PER_STEP, marker.items)
@@ -81,8 +87,11 @@ class Copier:
         first, last = self._quiet
         start = last if first <= marker.position <= last else marker.position
         types = None if self._with_values else partial(self._follower.field_types, "item")
-        batch = self._log.read(start, RECORDS_PER_STEP)
-        changes = changes_in([batch], start, self._people, types)
+        changes = Changes(start, {}, 0)
+        for batch in islice(scan(self._log, start, RECORDS_PER_STEP), _QUIET_BATCHES):
+            changes = changes_in([batch], changes.position, self._people, types)
+            if changes.items or changes.erased_at:
+                break
         if changes.items:
             marker = self._put(copy, marker, list(changes.items))
             copy.publish()

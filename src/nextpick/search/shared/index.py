@@ -73,7 +73,8 @@ class SharedIndex:
 
     def maintain(self, patient: bool = True) -> None:
         if not patient:
-            return self._tend(math.inf, patient)
+            self._tend(math.inf, patient)
+            return
         # More than one of a machine's workers would only repeat the others' steps.
         with suppress(Timeout), FileLock(self._lock_path).acquire(blocking=False):
             self._tend(time.monotonic() + _MAINTAIN_SECONDS, patient)
@@ -98,7 +99,7 @@ class SharedIndex:
         if not (level := self._retrying(lambda: self._work(deadline, silently))):
             return
         copy, marker = level
-        # A replaced entry's words stay in the server's files until it chooses to merge them, so only a new copy is sure.
+        # A replaced entry's words stay in the server's files until it chooses to merge them. A new copy is sure.
         if marker.holds_erased and not (patient and time.time() < marker.rested_at):
             self._server.create(self._layout, copy.number + 1, ALL_COLUMNS)
             self._retrying(lambda: self._work(deadline, silently))

@@ -1,21 +1,17 @@
 """`nextpick warehouse`."""
 
-import logging
-import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextpick.cli.failures import explained
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say, to_the_second
 from nextpick.cli.wiring import data_folder, open_project, project_name, settings_in
 from nextpick.control.project import Project
-from nextpick.core.errors import InvalidInput, NotFound, Unavailable, did_you_mean
-from nextpick.core.times import parse_duration
+from nextpick.core.errors import InvalidInput, NotFound, did_you_mean
 
 if TYPE_CHECKING:
     from nextpick.warehouse.archive import Archive
@@ -23,7 +19,6 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 50
 
 warehouse_app = typer.Typer(help="Archive the log in Parquet, and turn SQL over it into fields.", no_args_is_help=True)
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -60,38 +55,12 @@ def stream_command(
     once: Annotated[bool, typer.Option("--once", help="Stop after what the topic holds now.")] = False,
 ) -> None:
     """Archive the Kafka topic with Spark Structured Streaming, until stopped."""
-    from nextpick.cli.serving.logs import log_to_standard_error
-    from nextpick.cli.warehouse_topic import topic_of
-    from nextpick.warehouse.opening import open_archive
-    from nextpick.warehouse.rounds import tend_follower
+    from nextpick.cli.warehouse_streaming import stream_once, stream_until_stopped
 
-    root = data_folder(context)
     with open_project(context) as project:
-        settings = project.settings.warehouse
-        if settings.path and not settings.uses_spark:
+        if project.settings.warehouse.path and not project.settings.warehouse.uses_spark:
             raise InvalidInput('The servers write this archive. To stream it, set engine = "spark" under [warehouse].')
-        topic = topic_of(project)
-        with open_archive(project, root, streaming=True) as archive:
-            from nextpick.warehouse.spark.stream import round_from_topic
-
-            if once:
-                if failures := round_from_topic(project, archive, topic, root):
-                    raise InvalidInput("\n".join(failures))
-                say(f"{archive.files.url} is level with the topic {topic.name}.")
-                return
-            log_to_standard_error(project.settings.operations)
-            logger.info("Archiving the topic %s to %s.", topic.name, archive.files.url)
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            with suppress(KeyboardInterrupt):
-                while True:
-                    due = time.monotonic() + parse_duration(settings.interval)
-                    try:
-                        for failure in round_from_topic(project, archive, topic, root):
-                            logger.error("%s", failure)
-                        tend_follower(project)
-                    except Unavailable as error:
-                        logger.error("This round failed, and the next takes it up. %s", explained(error))
-                    time.sleep(max(0, due - time.monotonic()))
+        (stream_once if once else stream_until_stopped)(project, data_folder(context))
 
 
 @warehouse_app.command("features")

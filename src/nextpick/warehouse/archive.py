@@ -24,8 +24,9 @@ from nextpick.warehouse.files import Files, Part
 from nextpick.warehouse.tables import TABLES, Rows, Table
 
 FORMAT = 1
-# An id that comes again is looked for on its own date, and in every file that was written within this time.
-REPEATS_WITHIN = 7 * DAY
+# An id is looked for in the whole of a table up to this size. In a larger one, to bound a batch's cost, it is
+# looked for on its own date and in the files that were written within this time.
+SEARCHED_WHOLE, REPEATS_WITHIN = 2 * 2**30, 7 * DAY
 # A date's small files are joined once there are this many, or once none has come for this long.
 SMALL_FILES, SMALL_BYTES, SETTLED_AFTER = 8, FILE_BYTES // 4, HOUR
 
@@ -54,8 +55,6 @@ class State(Struct, frozen=True):
     unfinished: dict[str, Unfinished] = {}
     # When each piece of work was last done.
     done: dict[str, float] = {}
-    # For each "subject.field" that is written back, the feature that it belongs to.
-    fields: dict[str, str] = {}
 
 
 class _Versioned(Struct):
@@ -114,7 +113,10 @@ class Archive:
 
     def may_hold(self, table: Table, days: Collection[str], now: float) -> list[Part]:
         """The files in which a row of one of these days may be already."""
-        return [part for part in self.parts(table) if part.day in days or part.written > now - REPEATS_WITHIN]
+        parts = self.parts(table)
+        if sum(part.size for part in parts) <= SEARCHED_WHOLE:
+            return parts
+        return [part for part in parts if part.day in days or part.written > now - REPEATS_WITHIN]
 
     @contextmanager
     def changing(self, **state: Any) -> Iterator[Change]:

@@ -16,6 +16,14 @@ from nextpick.warehouse.files import LocalFiles
 from nextpick.warehouse.local import LocalEngine
 
 SPARK_LOG = "warehouse-spark.log"
+_SPARK_DEFAULTS = {
+    # Shuffle files hold users' rows, and go only once Java has collected its references to them.
+    "spark.cleaner.periodicGC.interval": "5min",
+    # Past 32 paths, Spark would start a job with a task for each, only to learn their sizes.
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
+    # Otherwise a small batch that is cached is cut into 200 tasks.
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+}
 
 
 def location_of(settings: WarehouseSettings, root: Path, project: str) -> Path | str:
@@ -49,8 +57,7 @@ def open_archive(project: Project, root: Path, *, streaming: bool = False, rows:
 @contextmanager
 def _spark_engine(project: Project, location: Path | str, streaming: bool) -> Iterator[Engine]:
     spark = project.settings.spark
-    # Shuffle files hold users' rows, and go only once Java has collected its references to them.
-    conf = {"spark.cleaner.periodicGC.interval": "5min", **spark.conf}
+    conf = _SPARK_DEFAULTS | spark.properties()
     if streaming and not ("PYSPARK_GATEWAY_PORT" in os.environ or conf.keys() & {"spark.jars", "spark.jars.packages"}):
         conf |= _connector()
     log = project.folder / SPARK_LOG

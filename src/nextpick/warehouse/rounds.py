@@ -50,7 +50,7 @@ def compute_feature(
 ) -> Written:
     try:
         result = run_query(archive, sql_of(name, project.settings, root, now), now)
-        written = write_back(project, archive, name, result, now, overwrite=overwrite)
+        written = write_back(project, name, result, now, overwrite=overwrite)
     except (InvalidInput, Conflict, Unavailable) as error:
         raise type(error)(f"The feature {name} failed. {error}") from None
     archive.note(done={work: at for work, at in archive.state.done.items() if work != f"{name}, failed"} | {name: now})

@@ -10,13 +10,12 @@ import polars.selectors as columns_of
 from msgspec import to_builtins
 
 from nextpick.control.project import Project
-from nextpick.core.errors import Conflict, InvalidInput
+from nextpick.core.errors import InvalidInput
 from nextpick.core.fields import FieldType, as_list, infer_type
 from nextpick.core.intake import check_field_names, edit_record
 from nextpick.core.records import Declaration, Edit, Fields, Subject
 from nextpick.storage.locks import holding
-from nextpick.warehouse.archive import Archive
-from nextpick.warehouse.features import feature_names
+from nextpick.warehouse.ownership import claim
 
 _SUBJECTS: dict[str, Subject] = {"user_id": "user", "item_id": "item"}
 # An erasure waits for at most one such write.
@@ -33,9 +32,7 @@ class Written(NamedTuple):
     skipped: int
 
 
-def write_back(
-    project: Project, archive: Archive, feature: str, result: pl.DataFrame, now: float, *, overwrite: bool = False
-) -> Written:
+def write_back(project: Project, feature: str, result: pl.DataFrame, now: float, *, overwrite: bool = False) -> Written:
     """The feature owns its fields, so one who is not in the result loses them. One bad value refuses it all."""
     subject, people = _subject_of(result), project.settings.preset == "people"
     # A person's edits are filed under them as a user. Only the catalog says whether they were ever described, and an
@@ -52,7 +49,7 @@ def write_back(
     for id, fields in follower.documents(kept_as):
         if own := {name: fields[name] for name in names if name in fields}:
             held[id] = own
-    _claim(project, archive, feature, subject, names, {} if overwrite else held)
+    claim(project, feature, subject, names, () if overwrite else {name for own in held.values() for name in own})
     if new:
         project.log.append([Declaration(subject, new)])
 
@@ -113,35 +110,8 @@ def _checked_rows(
     return wanted
 
 
-def _claim(
-    project: Project,
-    archive: Archive,
-    feature: str,
-    subject: Subject,
-    names: list[str],
-    held: Mapping[str, Fields],
-) -> None:
-    """A column that happens to be called `price` must not wipe out the catalog's prices."""
-    owners, listed = archive.state.fields, feature_names(project.settings)
-    for name in names:
-        owner = owners.get(f"{subject}.{name}")
-        if owner not in (None, feature) and owner in listed:
-            raise Conflict(f'The field "{name}" is written by {owner}. Name that column otherwise.')
-        if owner is None and any(name in fields for fields in held.values()):
-            raise Conflict(
-                f'Some {subject}s have a "{name}" that did not come from here. Name that column otherwise, or hand '
-                f"the field over for good with `nextpick warehouse features {feature} --overwrite`."
-            )
-    if (claimed := owners | {f"{subject}.{name}": feature for name in names}) != owners:
-        archive.note(fields=claimed)
-
-
 def _differences(
-    subject: Subject,
-    wanted: Mapping[str, Fields],
-    held: Mapping[str, Fields],
-    names: list[str],
-    now: float,
+    subject: Subject, wanted: Mapping[str, Fields], held: Mapping[str, Fields], names: list[str], now: float
 ) -> Iterator[Edit]:
     for id in {**wanted, **held}:
         before, after = held.get(id, {}), wanted.get(id, {})

@@ -8,6 +8,8 @@ from testbed.server import Server, free_port
 VERSION = "2.6.4-hadoop3"
 JARS = HOME / f"hbase-{VERSION}"
 _OPENED = ("java.nio", "sun.nio.ch", "java.lang", "java.lang.reflect", "java.util", "jdk.internal.misc")
+# Checking the bytecode of so many classes only slows the start.
+_QUICK = ("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Dzookeeper.admin.enableServer=false")
 _LOGGING = """log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
@@ -66,7 +68,7 @@ class HBase(Server):
         shutil.rmtree(self.folder / "tmp", ignore_errors=True)
         (self.folder / "output.log").write_bytes(b"")
         opened = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED]
-        java = ("java", "-Xmx512m", *LIGHT_JAVA, *opened, "-Dzookeeper.admin.enableServer=false")
+        java = ("java", "-Xmx512m", *LIGHT_JAVA, *opened, *_QUICK)
         self.spawn(*java, "-cp", f"{self.folder}:{JARS}/*", "org.apache.hadoop.hbase.master.HMaster", "start")
 
     def is_ready(self) -> bool:

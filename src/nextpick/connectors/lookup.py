@@ -1,11 +1,13 @@
-"""Item details from the owner's own service, through a cache in this process."""
+"""Item details from the owner's own service, through a cache in this process and, if there is one, the fleet's."""
 
 import asyncio
+import hashlib
 import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from threading import Lock
 from typing import NamedTuple
 from urllib.parse import quote
@@ -14,17 +16,21 @@ import msgspec
 from msgspec.structs import replace
 
 from nextpick.connectors.outbound import FetchFailed, Policy, fetch
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, NextpickError
 from nextpick.core.publishing_settings import LookupSettings
 from nextpick.core.records import Fields
 from nextpick.core.requests import Answer, Request
 from nextpick.core.times import parse_duration
+from nextpick.storage.details import DetailCache, Fetched
 
 AT_ONCE = 16
 MOST_WAITING = 2000
 # A failed item is left alone for this many seconds, and so is the owner after this many failures in a row.
 REST, FAILURES = 5.0, 20
 _ENTRY_OVERHEAD = 300
+# A shared entry dated further ahead than this came from a wrong clock, and would outstay its ttl.
+_CLOCK_SKEW = 5.0
+_LARGEST_SHARED = 2**22
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +50,22 @@ class Details(NamedTuple):
 
 
 class ItemLookup:
-    def __init__(self, settings: LookupSettings, project: str, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        settings: LookupSettings,
+        project: str,
+        clock: Callable[[], float] = time.monotonic,
+        shared: DetailCache | None = None,
+        wall_clock: Callable[[], float] = time.time,
+    ) -> None:
         self._settings, self._clock, self._ttl = settings, clock, parse_duration(settings.ttl)
         self._url = (settings.url or "").replace("{project}", quote(project, safe=""))
         self._policy = Policy(settings.max_reply_bytes, parse_duration(settings.timeout), trusted=self._address("id"))
         self._threads = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="lookup")
+        self._shared, self._wall_clock = shared, wall_clock
+        # What was fetched under other settings is not the answer to these.
+        asking = msgspec.json.encode([self._url, sorted(settings.fields), sorted(settings.headers.items())])
+        self._scope = hashlib.sha256(asking).hexdigest()[:12]
         self._lock = Lock()
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._fetching: dict[str, Future[None]] = {}
@@ -90,14 +107,18 @@ class ItemLookup:
         return Details(found, stale, len(held) - len(known))
 
     def _start(self, id: str, now: float) -> Future[None] | None:
-        if id not in self._fetching and now >= self._resting_until and len(self._fetching) < MOST_WAITING:
+        may_find = self._shared is not None or now >= self._resting_until
+        if id not in self._fetching and may_find and len(self._fetching) < MOST_WAITING:
             self._fetching[id] = self._threads.submit(self._refresh, id)
         return self._fetching.get(id)
 
     def _refresh(self, id: str) -> None:
         try:
-            if self._clock() >= self._resting_until:
+            if not self._take_shared(id) and self._clock() >= self._resting_until:
                 fields = self._fetch(id)
+                if self._shared and len(fields) <= _LARGEST_SHARED:
+                    # The answer need not wait for this.
+                    self._threads.submit(self._share, self._shared, id, Fetched(fields, self._wall_clock()))
                 with self._lock:
                     self._failures = 0
                     self._keep(id, _Entry(fields, self._clock() + self._ttl))
@@ -113,6 +134,28 @@ class ItemLookup:
         finally:
             with self._lock:
                 del self._fetching[id]
+
+    def _take_shared(self, id: str) -> bool:
+        """Says whether the fleet's copy is fresh. An older one is kept too, in case the owner then fails."""
+        try:
+            found = self._shared.get(self._key(id)) if self._shared else None
+        except NextpickError:
+            return False
+        if found is None or (age := self._wall_clock() - found.time) < -_CLOCK_SKEW:
+            return False
+        entry = _Entry(found.fields, self._clock() + self._ttl - max(age, 0))
+        with self._lock:
+            old = self._entries.get(id)
+            if age < self._ttl or not (old and old.fields):
+                self._keep(id, entry)
+        return age < self._ttl
+
+    def _share(self, shared: DetailCache, id: str, fetched: Fetched) -> None:
+        with suppress(NextpickError):
+            shared.put(self._key(id), fetched)
+
+    def _key(self, id: str) -> str:
+        return f"{self._scope}/{id}"
 
     def _fetch(self, id: str) -> bytes:
         if id in (".", ".."):

@@ -1,4 +1,4 @@
-"""/v1/readers."""
+"""/v1/readers, and the posts of the sources that they follow."""
 
 import asyncio
 import time
@@ -21,6 +21,7 @@ from nextpick.control import readers
 from nextpick.control.project import Project
 from nextpick.control.reader_history import HistoryPage, page_of
 from nextpick.control.readers import Reader
+from nextpick.control.source_posts import SourcePage, posts_of
 from nextpick.core import limits
 from nextpick.core.intake import Id
 
@@ -125,6 +126,14 @@ def list_favorites(
     return page_of(request.auth.project, id_segment(request), "favorites", count, cursor)
 
 
+@get("/sources/{id:str}/posts", summary="List a source's posts", sync_to_thread=True)
+def list_source_posts(
+    request: HttpRequest, count: FromQuery[int] = 20, cursor: FromQuery[str | None] = None
+) -> SourcePage:
+    """Its available posts, newest first, and the same for everyone. `id` is the source's name."""
+    return posts_of(request.auth.project, id_segment(request), count, cursor)
+
+
 async def _after(request: HttpRequest, change: Callable[[Project, str], None]) -> Reader:
     project, id = request.auth.project, id_segment(request)
 
@@ -135,8 +144,8 @@ async def _after(request: HttpRequest, change: Callable[[Project, str], None]) -
     return await in_writer_thread(changed)
 
 
-router = Router(
-    "/v1/readers",
+_of_readers = Router(
+    "/readers",
     route_handlers=[
         register_reader,
         read_reader,
@@ -149,6 +158,5 @@ router = Router(
         list_history,
         list_favorites,
     ],
-    tags=["Readers"],
-    opt={"needs": "data"},
 )
+router = Router("/v1", route_handlers=[_of_readers, list_source_posts], tags=["Readers"], opt={"needs": "data"})

@@ -86,6 +86,23 @@ struct Posts {
   5: optional string note,
 }
 
+struct SourcePost {
+  1: string id,
+  2: optional string published,
+  3: optional string title,
+  4: optional string url,
+  5: optional string author,
+  6: optional string text,
+}
+
+struct SourcePage {
+  1: list<SourcePost> items,
+  /** Unset on the last page. */
+  2: optional string cursor,
+  /** "hbase" or "catalog". The items are the same. */
+  3: string read_from,
+}
+
 struct HistoryEntry {
   1: string id,
   2: string time,
@@ -187,6 +204,9 @@ service Nextpick {
 
   /** The newest unread posts of the reader's sources. This is a listing, so asking again gives the same. */
   Posts new_posts(1: string key, 2: string reader, 3: i32 count, 4: string cursor) throws (1: Problem problem),
+
+  /** One source's available posts, newest first, and the same for everyone. */
+  SourcePage source_posts(1: string key, 2: string source, 3: i32 count, 4: string cursor) throws (1: Problem problem),
 
   HistoryPage history(1: string key, 2: string reader, 3: i32 count, 4: string cursor) throws (1: Problem problem),
 

@@ -19,6 +19,7 @@ from nextpick.control.gate import Grant
 from nextpick.control.project import Project
 from nextpick.control.reader_history import Shelf, page_of
 from nextpick.control.roles import Permission
+from nextpick.control.source_posts import posts_of
 from nextpick.core.errors import InvalidInput, TooLarge
 from nextpick.core.intake import IncomingEvent, checked_id, event_records
 from nextpick.core.requests import Answer, Request
@@ -28,7 +29,8 @@ RECORDS_PER_CALL = 10_000
 
 _OF_READERS = ("register_reader", "get_reader", "link_account", "unlink_account", "activate", "disable")
 NEEDS: dict[str, Permission] = {
-    **dict.fromkeys((*_OF_READERS, "subscribe", "unsubscribe", "add_posts", "history", "favorites"), "data"),
+    **dict.fromkeys((*_OF_READERS, "subscribe", "unsubscribe", "history", "favorites"), "data"),
+    **dict.fromkeys(("add_posts", "source_posts"), "data"),
     **dict.fromkeys(("receive_posts", "new_posts", "recommend"), "recommend"),
     **dict.fromkeys(("rate", "favorite", "unfavorite", "track"), "track"),
 }
@@ -84,6 +86,10 @@ class Operations:
 
     def new_posts(self, reader: str, count: int | None, cursor: str | None) -> Any:
         return self._posts("latest", reader, count, cursor)
+
+    def source_posts(self, source: str | None, count: int | None, cursor: str | None) -> Any:
+        page = posts_of(self.project, source or "", count or 20, cursor)
+        return to_thrift(idl.SourcePage, page, items=[to_thrift(idl.SourcePost, post) for post in page.items])
 
     def history(self, reader: str, count: int | None, cursor: str | None) -> Any:
         return self._page("history", reader, count, cursor)

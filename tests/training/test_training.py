@@ -121,9 +121,9 @@ def test_validation_drops_a_misleading_weight(tmp_path):
     ]
     world.send(views + chance.sample(noise, len(noise) // 2))
     history = read_history(world.settings, world.log)
-    weights, method = learning.choose_weights(world.settings, history, learning.choices(world.settings, history), 1)
-    assert method.startswith("validation")
-    assert weights["purchase"] < 3 * weights["view"]
+    about = learning.choose_weights(world.settings, history, learning.choices(world.settings, history), 1)
+    assert "by validation" in about.notes[0]
+    assert about.event_weights["purchase"] < 3 * about.event_weights["view"]
 
 
 @pytest.mark.parametrize(("repeats", "rested"), [(True, True), (False, False)])

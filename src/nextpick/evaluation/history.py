@@ -3,17 +3,21 @@
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nextpick.core.event_types import BUILT_IN_TYPES
 from nextpick.core.progress import Progress, silently
-from nextpick.core.records import Declaration, Deletion, Edit, Event, Fields, Mention, Merge, Record, Retraction, edited
+from nextpick.core.records import Declaration, Deletion, Edit, Event, Fields, Mention, Merge, Retraction, edited
 from nextpick.core.settings import Settings
 from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import Ints
+from nextpick.state.event_rows import event_rows, numbered
 from nextpick.state.interest import EVENT, EventRows
 from nextpick.storage.log import EventLog, scan
+
+_Key = TypeVar("_Key")
 
 
 @dataclass
@@ -34,47 +38,76 @@ class History:
     # By the position of the event in the log.
     texts: dict[int, str] = field(default_factory=dict)
 
-    def records(self, start: int, end: int) -> Iterator[Event]:
-        items, users, types = self.items.texts, self.users.texts, self.types.texts
-        for (time, position, item, value, kind), actor in zip(
-            self.events[start:end].tolist(), self.actors[start:end].tolist(), strict=True
-        ):
-            given, text = value if value == value else None, self.texts.get(position)
-            yield Event("", types[kind], users[actor], items[item], time, time, given, None, None, None, text)
+
+class Stretch(NamedTuple):
+    """Some of the log: its events, as records and as rows, and its other records about users, with their positions."""
+
+    events: list[Event]
+    rows: EventRows
+    personal: list[tuple[int, Edit | Deletion | Merge | Retraction]]
 
 
 def read_history(settings: Settings, log: EventLog, progress: Progress = silently) -> History:
-    history, last = History(), log.last_position()
+    history = History()
     rows, actors, baskets, basket_codes = bytearray(), array("i"), array("i"), Vocabulary()
     merges: list[tuple[int, int, int]] = []
     retracted: list[int] = []
-    for batch in scan(log):
-        events = []
-        for position, record in zip(batch.positions, batch.records, strict=True):
-            if type(record) is Event:
-                value = np.nan if record.value is None else record.value
-                item, kind = history.items.add(record.item), history.types.add(record.type)
-                events.append((min(record.time, record.received), position, item, value, kind))
-                actors.append(history.users.add(record.user))
-                baskets.append(-1 if record.basket is None else basket_codes.add(record.basket))
-                if record.text:
-                    history.texts[position] = record.text
-            elif type(record) is Retraction:
+    for events, numbers, personal in read_stretches(settings, log, history, progress):
+        rows += numbers.tobytes()
+        actors.extend(numbered(history.users, [event.user for event in events]))
+        baskets.extend([-1 if event.basket is None else basket_codes.add(event.basket) for event in events])
+        history.texts |= {int(numbers["position"][row]): each.text for row, each in enumerate(events) if each.text}
+        for position, record in personal:
+            if isinstance(record, Retraction):
                 retracted += record.positions
-            elif type(record) is Merge:
+            elif isinstance(record, Merge):
                 merges.append((position, history.users.add(record.guest), history.users.add(record.user)))
             else:
-                _describe(history, record, settings.preset == "people")
-        rows += np.array(events, EVENT).tobytes()
-        history.position = batch.positions[-1]
-        progress("Reading the log", min(history.position, last), last)
+                change_fields(history.user_fields, record.id, record)
     in_log_order = np.frombuffer(rows, EVENT)
     order = np.argsort(in_log_order["time"], kind="stable")
     order = order[~np.isin(in_log_order["position"], retracted)[order]]
-    history.events = in_log_order[order]
+    history.events = in_log_order.take(order)
     history.actors, history.baskets = np.array(actors, np.int32)[order], np.array(baskets, np.int32)[order]
     _credit_accounts(history, merges)
     return history
+
+
+def read_stretches(settings: Settings, log: EventLog, history: History, progress: Progress) -> Iterator[Stretch]:
+    """Puts the catalog, the types and the position in `history`, and yields all that is about users."""
+    last, people = log.last_position(), settings.preset == "people"
+    add_item, add_type = history.items.add, history.types.add
+    for batch in scan(log):
+        events, positions, items, types = [], [], [], []
+        personal: list[tuple[int, Edit | Deletion | Merge | Retraction]] = []
+        for position, record in zip(batch.positions, batch.records, strict=True):
+            if type(record) is Event:
+                events.append(record)
+                positions.append(position)
+                items.append(add_item(record.item))
+                types.append(add_type(record.type))
+            elif isinstance(record, Merge | Retraction):
+                personal.append((position, record))
+            elif isinstance(record, Edit | Deletion):
+                if people or record.subject == "item":
+                    change_fields(history.item_fields, add_item(record.id), record)
+                if people or record.subject == "user":
+                    personal.append((position, record))
+            elif isinstance(record, Declaration):
+                history.declarations.append(record)
+            elif isinstance(record, Mention):
+                add_item(record.item)
+                if record.type:
+                    add_type(record.type)
+        history.position = batch.positions[-1]
+        yield Stretch(events, event_rows(events, positions, items, types), personal)
+        progress("Reading the log", min(history.position, last), last)
+
+
+def change_fields(known: dict[_Key, Fields], key: _Key, change: Edit | Deletion) -> None:
+    fields = known.pop(key, None)
+    if isinstance(change, Edit):
+        known[key] = edited(fields, change)
 
 
 def _credit_accounts(history: History, merges: list[tuple[int, int, int]]) -> None:
@@ -85,23 +118,3 @@ def _credit_accounts(history: History, merges: list[tuple[int, int, int]]) -> No
         until[guests], accounts[guests] = positions, users
         merged = history.events["position"] < until[history.actors]
         history.actors[merged] = accounts[history.actors[merged]]
-
-
-def _describe(history: History, record: Record, people: bool) -> None:
-    match record:
-        case Declaration():
-            history.declarations.append(record)
-        case Mention():
-            history.items.add(record.item)
-            if record.type:
-                history.types.add(record.type)
-        case Edit() | Deletion():
-            if people or record.subject == "item":
-                item = history.items.add(record.id)
-                fields = history.item_fields.pop(item, None)
-                if isinstance(record, Edit):
-                    history.item_fields[item] = edited(fields, record)
-            if people or record.subject == "user":
-                fields = history.user_fields.pop(record.id, None)
-                if isinstance(record, Edit):
-                    history.user_fields[record.id] = edited(fields, record)

@@ -9,7 +9,7 @@ from nextpick.core.errors import InvalidInput
 from nextpick.core.records import Deletion, Edit, Fields, Subject, edited
 from nextpick.core.settings import Settings
 from nextpick.evaluation.history import History
-from nextpick.evaluation.replay import _appearances
+from nextpick.evaluation.replay import appearances
 from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import Doubles, Ints
 from nextpick.storage.log import EventLog, scan
@@ -65,7 +65,7 @@ def with_fields_as_of(settings: Settings, history: History, log: EventLog, cutof
 def hold_out(settings: Settings, history: History, cutoff: float) -> Holdout:
     times = history.events["time"]
     item_times, user_times = (
-        _appearances(history, settings.preset == "people"),
+        appearances(history, settings.preset == "people"),
         np.full(len(history.users.texts), np.inf),
     )
     np.minimum.at(user_times, history.actors, times)

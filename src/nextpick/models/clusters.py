@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 import scipy.sparse as sp
 
-from nextpick.models.dataset import Dataset, first_in_rows, row_of_entries, strength, with_values
+from nextpick.models.dataset import Dataset, entries_where, first_in_rows, row_of_entries, strength, with_values
 from nextpick.models.graphs import Evidence, graph_of, spread, stored_graph
 from nextpick.models.least_squares import row_table, rows_of
 from nextpick.models.neighbours import Measure, neighbours
 from nextpick.state.arrays import Doubles, Floats, Ints, Longs
+from nextpick.state.catalog import Catalog
 from nextpick.storage.array_folders import Arrays, pack, unpack
 
 CLUSTER_COUNTS = (2, 3, 4, 6, 8, 12)
@@ -42,14 +43,32 @@ class Cluster(msgspec.Struct, frozen=True):
 
 
 def fit(data: Dataset) -> Arrays:
-    liked = first_in_rows(data.likings[np.flatnonzero(np.diff(data.likings.indptr))], ITEMS_PER_USER)
-    liked = with_values(liked, strength(liked.data))
+    liked, users = likes_of(data)
     profiles = first_in_rows(liked, PROFILE_ITEMS)
-    mixture = fit_mixture(profiles, data.seed)
-    labels = assign(mixture, profiles)
+    mixture = fit_mixture(profiles[np.sort(np.argsort(data.draws[users])[:SAMPLED_USERS])], data.seed)
+    labels, count = assign(mixture, profiles), len(mixture["priors"])
     links = links_within(liked, labels, "cosine", NEIGHBOURS, SHRINKAGE, data.threads)
-    described = [_describe(data, liked, labels == cluster) for cluster in range(len(mixture["priors"]))]
-    return mixture | links | {"plain": pack(described)}
+    sizes = np.bincount(labels, minlength=count)
+    return mixture | links | described(data.state.catalog, fans_within(liked, labels, count), sizes)
+
+
+def likes_of(data: Dataset) -> tuple[sp.csr_array, Longs]:
+    """A row for each user who likes something, and who they are."""
+    users = np.flatnonzero(np.diff(data.likings.indptr))
+    liked = first_in_rows(data.likings[users], ITEMS_PER_USER)
+    return with_values(liked, strength(liked.data)), users
+
+
+def fans_within(preferences: sp.csr_array, labels: Longs, count: int) -> Longs:
+    """Clusters by items."""
+    items = preferences.shape[1]
+    cells = labels[row_of_entries(preferences)] * items + preferences.indices
+    return np.bincount(cells, minlength=count * items).reshape(count, items)
+
+
+def described(catalog: Catalog, fans: Longs, sizes: Longs) -> Arrays:
+    overall = fans.sum(axis=0) / sizes.sum()
+    return {"plain": pack([_describe(catalog, own, int(size), overall) for own, size in zip(fans, sizes, strict=True)])}
 
 
 def descriptions(model: Arrays) -> list[Cluster]:
@@ -66,7 +85,7 @@ def fit_mixture(preferences: sp.csr_array, seed: int, counts: Sequence[int] = CL
     from sklearn.utils.extmath import randomized_svd
 
     sample = preferences[np.random.default_rng(seed).permutation(preferences.shape[0])[:SAMPLED_USERS]]
-    items = _commonest(sample)
+    items = _commonest(np.bincount(sample.indices))
     sample = sample[:, items]
     rarity = np.log1p(sample.shape[0] / np.bincount(sample.indices))
     scaled = sample.data * rarity[sample.indices]
@@ -113,14 +132,24 @@ def links_within(
     preferences: sp.csr_array, labels: Longs, measure: Measure, count: int, shrinkage: float, threads: int
 ) -> Arrays:
     """One graph for all clusters. It has a row for each of the sorted `keys`, which join a cluster and an item."""
-    keys, blocks = [], []
-    for cluster in np.unique(labels):
-        members = preferences[np.flatnonzero(labels == cluster)]
-        items = _commonest(members)
-        links = neighbours(members[:, items], measure, count, shrinkage, threads)
-        keys.append(_keys(cluster, items))
-        blocks.append(sp.csr_array((links.data, items[links.indices], links.indptr), (len(items), members.shape[1])))
-    return stored_graph(sp.vstack(blocks, "csr")) | {"keys": np.concatenate(keys)}
+    keys = keys_of(fans_within(preferences, labels, labels.max() + 1))
+    return stored_links(neighbours(by_key(preferences, labels, keys), measure, count, shrinkage, threads), keys)
+
+
+def keys_of(fans: Longs) -> Longs:
+    return np.concatenate([_keys(cluster, _commonest(own)) for cluster, own in enumerate(fans)])
+
+
+def by_key(preferences: sp.csr_array, labels: Longs, keys: Longs) -> sp.csr_array:
+    """With a column for each key. No two clusters share a column, so no neighbour is found across clusters."""
+    wanted = labels[row_of_entries(preferences)] << 32 | preferences.indices
+    columns = np.searchsorted(keys, wanted).clip(max=len(keys) - 1).astype(np.int32)
+    keyed = sp.csr_array((preferences.data, columns, preferences.indptr), (len(labels), len(keys)))
+    return entries_where(keyed, keys[columns] == wanted)
+
+
+def stored_links(links: sp.csr_array, keys: Longs) -> Arrays:
+    return stored_graph(links) | {"targets": (keys[links.indices] & 0xFFFFFFFF).astype(np.int32), "keys": keys}
 
 
 def score(links: Arrays, cluster: int, seeds: Ints, weights: Floats, slots: Ints) -> Evidence:
@@ -135,8 +164,7 @@ def _keys(cluster: int, items: Ints) -> Longs:
     return items.astype(np.int64) | int(cluster) << 32
 
 
-def _commonest(preferences: sp.csr_array) -> Ints:
-    fans = np.bincount(preferences.indices)
+def _commonest(fans: Longs) -> Ints:
     return np.sort(np.argsort(-fans, kind="stable")[: min(MOST_ITEMS, np.count_nonzero(fans))]).astype(np.int32)
 
 
@@ -156,11 +184,9 @@ def _likeliest(mixture: Arrays, points: Floats) -> Longs:
     return np.where(directions.any(axis=1), np.argmin(surprise, axis=0), 0)
 
 
-def _describe(data: Dataset, liked: sp.csr_array, members: np.typing.NDArray[np.bool_]) -> Cluster:
-    catalog, size = data.state.catalog, int(members.sum())
-    fans = np.bincount(liked.indices[members[row_of_entries(liked)]], minlength=data.item_count)
+def _describe(catalog: Catalog, fans: Longs, size: int, overall: Doubles) -> Cluster:
     # Part of the overall share is taken off, so that not every cluster is described by the best sellers.
-    marked = fans - 0.8 * size * np.bincount(liked.indices, minlength=data.item_count) / len(members)
+    marked = fans - 0.8 * size * overall
     marked[fans < _FEWEST_FANS] = 0
     items = [item for item in np.argsort(-marked, kind="stable")[:200].tolist() if marked[item] > 0]
     categories: Counter[str] = Counter()

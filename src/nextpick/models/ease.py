@@ -1,11 +1,14 @@
 """EASE (Steck, "Embarrassingly shallow autoencoders for sparse data", 2019), on the most liked items."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from nextpick.models.dataset import Dataset, strongest_in_rows, with_values
+from nextpick.models.dataset import Dataset, strongest_in_rows
 from nextpick.models.graphs import stored_graph
+from nextpick.state.arrays import Floats, Ints, Longs, kernel
 from nextpick.storage.array_folders import Arrays
 
 # Time grows with the cube of this.
@@ -15,15 +18,25 @@ LINKS = 150
 
 
 def fit(data: Dataset) -> Arrays | None:
-    items = np.argsort(-data.fans, kind="stable")[:MOST_ITEMS]
-    items = items[data.fans[items] >= FEWEST_FANS]
-    if len(items) < 2:
-        return None
-    liked = with_values(data.likings, 1)[:, items]
-    gram = (liked.T @ liked).toarray()
+    items = most_liked(data.fans)
+    return from_likings([data.likings[:, items]], items, data.item_count) if len(items) > 1 else None
+
+
+def most_liked(fans: Longs) -> Longs:
+    items = np.argsort(-fans, kind="stable")[:MOST_ITEMS]
+    return items[fans[items] >= FEWEST_FANS]
+
+
+def from_likings(parts: Iterable[sp.csr_array], items: Longs, item_count: int) -> Arrays:
+    """Each part has some of the users, and a column for each of the `items`."""
+    gram = np.zeros((len(items), len(items)), np.float32)
+    for liked in parts:
+        by_item = liked.tocsc()
+        indices = (by_item.indptr, by_item.indices, liked.indptr, liked.indices)
+        _count_pairs(gram, *(each.astype(np.int32) for each in indices))
     # The best penalty grows with the counts in the Gram matrix, which differ between projects by powers of ten.
     gram[np.diag_indices_from(gram)] += 50 * np.sqrt(gram.diagonal().mean())
-    inverse, _ = lapack.spotri(lapack.spotrf(gram, overwrite_a=True)[0], overwrite_c=True)
+    inverse, _ = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)
     inverse += np.triu(inverse, 1).T
     weights = np.ascontiguousarray(inverse / -inverse.diagonal())
 
@@ -32,4 +45,13 @@ def fit(data: Dataset) -> Arrays | None:
     values = np.take_along_axis(weights, columns, axis=1)
     rows, places = np.nonzero(values > 0)
     entries = (values[rows, places], (items[rows], items[columns[rows, places]]))
-    return stored_graph(strongest_in_rows(sp.csr_array(entries, (data.item_count, data.item_count)), LINKS))
+    return stored_graph(strongest_in_rows(sp.csr_array(entries, (item_count, item_count)), LINKS))
+
+
+@kernel
+def _count_pairs(gram: Floats, fan_offsets: Ints, fans: Ints, item_offsets: Ints, items: Ints) -> None:
+    for item in range(len(gram)):
+        counts = gram[item]
+        for fan in fans[fan_offsets[item] : fan_offsets[item + 1]]:
+            for other in items[item_offsets[fan] : item_offsets[fan + 1]]:
+                counts[np.uint32(other)] += 1

@@ -6,12 +6,16 @@ from scipy.special import entr
 from nextpick.state.arrays import Doubles
 
 
-def entropy_weights(counts: Doubles) -> Doubles:
-    """From users by signals, weights that sum to 1. A constant column gets 0, and so all may be 0."""
-    spans = np.ptp(counts, axis=0) if len(counts) else np.zeros(counts.shape[1])
-    weights, varied = np.zeros(len(spans)), spans > 0
-    if varied.any():
-        scaled = (counts[:, varied] - counts[:, varied].min(axis=0)) / spans[varied]
-        weights[varied] = 1 - entr(scaled / scaled.sum(axis=0)).sum(axis=0) / np.log(len(counts))
-        weights /= weights.sum()
-    return weights
+def entropy_weights(counts: Doubles, users: Doubles | None = None) -> Doubles:
+    """From users by signals, weights that sum to 1. A constant column gets 0, and so all may be 0.
+
+    `users` says how many users each count stands for, where that is not one.
+    """
+    users = np.ones(counts.shape) if users is None else users
+    weights = np.zeros(counts.shape[1])
+    for signal, (values, repeats) in enumerate(zip(counts.T, users.T, strict=True)):
+        values, repeats = values[repeats > 0], repeats[repeats > 0]
+        if len(values) and np.ptp(values) > 0:
+            above = values - values.min()
+            weights[signal] = 1 - repeats @ entr(above / (repeats @ above)) / np.log(repeats.sum())
+    return weights / weights.sum() if weights.any() else weights

@@ -27,24 +27,42 @@ NO_FACTORS: Floats = np.zeros((0, 2, FACTORS), np.float32)
 
 def fit(data: Dataset) -> Arrays | None:
     """For each person, a row of factors for their taste and one for their appeal."""
-    if data.state.settings.preset != "people":
+    if data.state.settings.preset != "people" or not (given := surprises_of(data)).nnz:
         return None
+    got, penalty = given.T.tocsr(), penalty_for(given.nnz, np.count_nonzero(np.diff(given.indptr)))
+    appeals = first_guess(data.item_count, data.seed)
+    for _ in range(ROUNDS):
+        tastes = step(given, appeals, penalty)
+        appeals = step(got, tastes, penalty)
+    return stored(tastes, appeals)
+
+
+def surprises_of(data: Dataset) -> sp.csr_array:
+    """People by people: each last decision, less its chance by the two rates alone."""
     numbers = np.array([data.state.catalog.ids.codes.get(user, -1) for user in data.user_ids], np.int32)
     rows = np.flatnonzero(np.isin(data.events["type"], DECISIONS) & (numbers[data.users] >= 0))[::-1]
-    if not len(rows):
-        return None
     choosers, chosen = numbers[data.users[rows]], data.events["item"][rows]
     _, last = np.unique(choosers.astype(np.int64) << 32 | chosen, return_index=True)
     choosers, chosen, said_yes = choosers[last], chosen[last], data.events["type"][rows[last]] == LIKE
     people = data.state.people
     surprises = said_yes - chances(people.tallies, people.yes_rate, NO_FACTORS, choosers, chosen)
-    given = sp.csr_array((surprises.astype(np.float32), (choosers, chosen)), (data.item_count, data.item_count))
-    got = given.T.tocsr()
-    penalty = np.eye(FACTORS, dtype=np.float32) * np.float32(PENALTY * math.sqrt(len(last) / len(np.unique(choosers))))
-    appeals = np.random.default_rng(data.seed).normal(0, 0.3, (data.item_count, FACTORS)).astype(np.float32)
-    for _ in range(ROUNDS):
-        tastes = solve_each(appeals, given.indptr.astype(np.int64), given.indices.astype(np.int32), given.data, penalty)
-        appeals = solve_each(tastes, got.indptr.astype(np.int64), got.indices.astype(np.int32), got.data, penalty)
+    return sp.csr_array((surprises.astype(np.float32), (choosers, chosen)), (data.item_count, data.item_count))
+
+
+def penalty_for(decisions: int, choosers: int) -> Floats:
+    return np.eye(FACTORS, dtype=np.float32) * np.float32(PENALTY * math.sqrt(decisions / choosers))
+
+
+def first_guess(people: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).normal(0, 0.3, (people, FACTORS)).astype(np.float32)
+
+
+def step(surprises: sp.csr_array, others: Floats, penalty: Floats) -> Floats:
+    offsets, rows = surprises.indptr.astype(np.int64), surprises.indices.astype(np.int32)
+    return solve_each(others, offsets, rows, surprises.data, penalty)
+
+
+def stored(tastes: Floats, appeals: Floats) -> Arrays:
     return {"factors": np.stack((tastes, appeals), axis=1)}
 
 

@@ -16,22 +16,35 @@ PENALTY = np.diag([3.0] + [12.0] * FACTORS).astype(np.float32)
 
 
 def fit(data: Dataset) -> Arrays | None:
-    """The first column of the stored factors is all ones, and carries the user's bias."""
     if not data.ratings.nnz:
         return None
     items = np.flatnonzero(np.bincount(data.ratings.indices)).astype(np.int32)
-    by_user = data.ratings[:, items] * np.float32(SCALE / data.state.top_rating)
-    by_item, mean = by_user.T.tocsr(), by_user.data.mean()
-    of_items = np.random.default_rng(data.seed).normal(0, 0.1, (len(items), 1 + FACTORS)).astype(np.float32)
+    by_user = scaled(data, items)
+    by_item, mean, of_items = by_user.T.tocsr(), by_user.data.mean(), first_guess(len(items), data.seed)
     for _ in range(ROUNDS):
-        of_items = _step(by_item, _step(by_user, of_items, mean), mean)
+        of_items = step(by_item, step(by_user, of_items, mean), mean)
+    span = [data.ratings.data.min(), data.ratings.data.max(), data.state.top_rating]
+    return stored(items, of_items, mean, span, data.item_count)
+
+
+def scaled(data: Dataset, items: Ints) -> sp.csr_array:
+    return data.ratings[:, items] * np.float32(SCALE / data.state.top_rating)
+
+
+def first_guess(items: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).normal(0, 0.1, (items, 1 + FACTORS)).astype(np.float32)
+
+
+def stored(items: Ints, of_items: Floats, mean: float, span: list[float], item_count: int) -> Arrays:
+    """`span` is the lowest rating, the highest, and the best possible."""
     return {
         "items": items,
-        "rows": row_table(items, data.item_count),
+        "rows": row_table(items, item_count),
+        # The first column is all ones, and carries the user's bias.
         "factors": _with_ones(of_items),
         # The last is for an item that nobody rated.
         "baselines": np.append(mean + of_items[:, 0], mean).astype(np.float32),
-        "range": np.array([data.ratings.data.min(), data.ratings.data.max(), data.state.top_rating], np.float32),
+        "range": np.array(span, np.float32),
     }
 
 
@@ -48,7 +61,7 @@ def predict(model: Arrays, vector: Floats, items: Ints) -> Floats:
     return predicted
 
 
-def _step(ratings: sp.csr_array, others: Floats, mean: float) -> Floats:
+def step(ratings: sp.csr_array, others: Floats, mean: float) -> Floats:
     residuals = (ratings.data - mean - others[ratings.indices, 0]).astype(np.float32)
     offsets, rows = ratings.indptr.astype(np.int64), ratings.indices.astype(np.int32)
     return solve_each(_with_ones(others), offsets, rows, residuals, PENALTY)

@@ -18,27 +18,35 @@ USUAL_GAP = 30 * DAY
 
 
 def fit(data: Dataset) -> Arrays | None:
+    return from_tallies(tallies_of(data), data.state.categories)
+
+
+def tallies_of(data: Dataset) -> Doubles:
+    """Three sums for each item: its buyers, those who came back, and their mean log gaps."""
     bought = np.flatnonzero((data.events["type"] == PURCHASE) & (data.shown > 0))
-    if not len(bought):
-        return None
     bought = bought[np.argsort(data.events["item"][bought], kind="stable")]
     users, items, times = data.users[bought], data.events["item"][bought], data.events["time"][bought]
-    first = np.concatenate(([True], (np.diff(users) != 0) | (np.diff(items) != 0)))
+    first = (np.diff(users, prepend=-1) != 0) | (np.diff(items, prepend=-1) != 0)
     gaps = np.diff(times, prepend=0)
     again = ~first & (gaps > SAME_ORDER)
     pairs = np.cumsum(first) - 1
     repeats = np.bincount(pairs, again)
     log_gaps = np.bincount(pairs[again], np.log(gaps[again]), len(repeats)) / np.maximum(repeats, 1)
+    return np.array([np.bincount(items[first], each, data.item_count) for each in (None, repeats > 0, log_gaps)], float)
 
-    items, returned = items[first], repeats > 0
-    categories = _first_categories(data.state.categories, data.item_count)
-    by_item, by_category = np.empty((data.item_count, 2), np.float32), np.empty((TERMS + 1, 2), np.float32)
-    measures = ((RATE, items, returned.astype(float), 0.0), (LOG_GAP, items[returned], log_gaps[returned], USUAL_GAP))
-    for column, owners, values, default in measures:
-        overall = values.mean() if len(values) else np.log(default)
-        by_category[:, column] = _smoothed(categories[owners], values, np.full(TERMS + 1, overall), SAY_OF_SHOP)
-        by_item[:, column] = _smoothed(owners, values, by_category[categories, column], SAY_OF_CATEGORY)
-    by_item[np.bincount(items, minlength=data.item_count) == 0] = np.nan
+
+def from_tallies(tallies: Doubles, terms: ItemTerms) -> Arrays | None:
+    buyers, returned, log_gaps = tallies
+    if not buyers.any():
+        return None
+    categories = _first_categories(terms, len(buyers))
+    by_item, by_category = np.empty((len(buyers), 2), np.float32), np.empty((TERMS + 1, 2), np.float32)
+    for column, sums, counts in ((RATE, returned, buyers), (LOG_GAP, log_gaps, returned)):
+        overall = sums.sum() / counts.sum() if counts.any() else np.log(USUAL_GAP)
+        filed_sums, filed_counts = (np.bincount(categories, each, TERMS + 1) for each in (sums, counts))
+        by_category[:, column] = (filed_sums + SAY_OF_SHOP * overall) / (filed_counts + SAY_OF_SHOP)
+        by_item[:, column] = (sums + SAY_OF_CATEGORY * by_category[categories, column]) / (counts + SAY_OF_CATEGORY)
+    by_item[buyers == 0] = np.nan
     return {"items": by_item, "categories": by_category}
 
 
@@ -52,11 +60,6 @@ def _first_categories(categories: ItemTerms, item_count: int) -> Longs:
     filed = np.flatnonzero(categories.ends[:item_count] > categories.starts[:item_count])
     first[filed] = categories.targets[categories.starts[filed]]
     return first
-
-
-def _smoothed(owners: Ints | Longs, values: Doubles, priors: Doubles | Floats, say: float) -> Doubles:
-    sums, counts = np.bincount(owners, values, len(priors)), np.bincount(owners, minlength=len(priors))
-    return (sums + say * priors) / (counts + say)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from nextpick.core.errors import InvalidInput
+from nextpick.core.fields import FieldType
 from nextpick.core.records import Fields
 from nextpick.core.times import parse_time
 from nextpick.models.dataset import Dataset, row_of_entries, strongest_in_rows, with_values
 from nextpick.models.graphs import stored_graph
+from nextpick.state.arrays import Longs
 from nextpick.storage.array_folders import Arrays, pack
 
 # Smaller groups say little, and would give their members away.
@@ -25,27 +27,58 @@ _NOT_TRAITS = ("writing", "vector", "vector_of", "verbatim", "linked_feed", "lin
 
 
 def fit(data: Dataset) -> Arrays | None:
-    active = np.flatnonzero(np.diff(data.likings.indptr))
-    described = {user: fields for user in active.tolist() if (fields := data.user_fields[user])}
-    edges = {}
-    for name, kind in data.state.user_types.items():
-        if kind in ("number", "date"):
-            values = [number for fields in described.values() if (number := _number(fields.get(name))) is not None]
-            edges[name] = np.unique(np.quantile(values or [0], np.arange(1, BANDS) / BANDS)).tolist()
-    memberships = [(trait, user) for user, fields in described.items() for trait in traits(fields, edges)]
-    sizes = Counter(trait for trait, _ in memberships).most_common(MOST_SEGMENTS)
-    rows = {trait: row for row, (trait, size) in enumerate(sizes) if size >= FEWEST_USERS}
-    if not rows:
+    described = described_users(data)
+    edges = band_edges(numbers_of(described.values(), data.state.user_types))
+    if not (sizes := largest(trait_sizes(described, edges))):
         return None
-    entries = np.array([(rows[trait], user) for trait, user in memberships if trait in rows]).T
-    members = sp.csr_array((np.ones(entries.shape[1], np.float32), tuple(entries)), (len(rows), data.shape[0]))
-    fans = members @ with_values(data.likings, 1)
-    share = fans.data / (np.diff(members.indptr)[row_of_entries(fans)] + FEWEST_USERS)
-    # Part of the overall share is taken off, so that what marks a group out comes before what everyone likes.
-    marked = np.maximum(share - 0.5 * data.fans[fans.indices] / len(active), 0)
-    return stored_graph(strongest_in_rows(with_values(fans, marked), ITEMS_PER_SEGMENT)) | {
-        "plain": pack((rows, edges))
+    active = np.count_nonzero(np.diff(data.likings.indptr))
+    return stored(fans_by_segment(data, list(sizes), edges), sizes, edges, data.fans, active)
+
+
+def described_users(data: Dataset) -> dict[int, Fields]:
+    active = np.flatnonzero(np.diff(data.likings.indptr))
+    return {user: fields for user in active.tolist() if (fields := data.user_fields[user])}
+
+
+def numbers_of(users: Collection[Fields], types: Mapping[str, FieldType]) -> dict[str, list[float]]:
+    return {
+        name: [number for fields in users if (number := _number(fields.get(name))) is not None]
+        for name, kind in types.items()
+        if kind in ("number", "date")
     }
+
+
+def band_edges(numbers: Mapping[str, list[float]]) -> dict[str, list[float]]:
+    shares = np.arange(1, BANDS) / BANDS
+    return {name: np.unique(np.quantile(values or [0], shares)).tolist() for name, values in numbers.items()}
+
+
+def trait_sizes(users: Mapping[int, Fields], edges: Mapping[str, list[float]]) -> Counter[str]:
+    return Counter(trait for fields in users.values() for trait in traits(fields, edges))
+
+
+def largest(sizes: Mapping[str, int]) -> dict[str, int]:
+    enough = sorted((-size, trait) for trait, size in sizes.items() if size >= FEWEST_USERS)
+    return {trait: sizes[trait] for _, trait in enough[:MOST_SEGMENTS]}
+
+
+def fans_by_segment(data: Dataset, segments: list[str], edges: Mapping[str, list[float]]) -> sp.csr_array:
+    rows, users = {trait: row for row, trait in enumerate(segments)}, described_users(data).items()
+    pairs = [(rows[trait], user) for user, fields in users for trait in traits(fields, edges) if trait in rows]
+    entries = tuple(np.array(pairs, np.int32).reshape(-1, 2).T)
+    members = sp.csr_array((np.ones(len(pairs), np.float32), entries), (len(rows), data.shape[0]))
+    return members @ with_values(data.likings, 1)
+
+
+def stored(
+    fans: sp.csr_array, sizes: Mapping[str, int], edges: Mapping[str, list[float]], all_fans: Longs, active: int
+) -> Arrays:
+    fans = fans.sorted_indices()
+    share = fans.data / (np.array(list(sizes.values()))[row_of_entries(fans)] + FEWEST_USERS)
+    # Part of the overall share is taken off, so that what marks a group out comes before what everyone likes.
+    marked = np.maximum(share - 0.5 * all_fans[fans.indices] / active, 0)
+    plain = pack(({trait: row for row, trait in enumerate(sizes)}, edges))
+    return stored_graph(strongest_in_rows(with_values(fans, marked), ITEMS_PER_SEGMENT)) | {"plain": plain}
 
 
 def traits(fields: Fields, edges: Mapping[str, list[float]]) -> Iterator[str]:

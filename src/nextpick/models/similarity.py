@@ -7,24 +7,33 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from nextpick.models.dataset import strongest_in_rows
+from nextpick.models.dataset import column_sums, strongest_in_rows
 from nextpick.models.graphs import best_rows
-from nextpick.state.arrays import Floats, Ints, Longs, kernel
+from nextpick.state.arrays import Doubles, Floats, Ints, Longs, kernel
 
 _ROWS_PER_TASK = 4096
 
 
 def most_similar(
-    sources: sp.csr_array, targets: sp.csr_array, count: int, shrinkage: float, threads: int, *, shared: bool = False
+    sources: sp.csr_array,
+    targets: sp.csr_array,
+    count: int,
+    shrinkage: float,
+    threads: int,
+    *,
+    shared: bool = False,
+    squares: Doubles | None = None,
 ) -> sp.csr_array:
     """The cosine between each column of `sources` and of `targets`, keeping the best `count` above zero.
 
     Rows are contexts, such as users or baskets. A cosine from `n` shared contexts is scaled by
     `n / (n + shrinkage)`. With `shared`, lengths are taken over the shared contexts alone, as Pearson asks.
+    `squares` are the columns' squared lengths, where both matrices are only parts of a larger one.
     """
     by_item = sources.T.tocsr()
     items = by_item.shape[0]
-    arrays = (*_arrays(by_item), *_arrays(targets), _squares(sources), _squares(targets))
+    lengths = [column_sums(matrix, 2) if squares is None else squares for matrix in (sources, targets)]
+    arrays = (*_arrays(by_item), *_arrays(targets), *(each.astype(np.float32) for each in lengths))
 
     def block(start: int) -> sp.csr_array:
         end = min(items, start + _ROWS_PER_TASK)
@@ -37,10 +46,6 @@ def most_similar(
 
 def _arrays(matrix: sp.csr_array) -> tuple[Longs, Ints, Floats]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
-
-
-def _squares(matrix: sp.csr_array) -> Floats:
-    return np.bincount(matrix.indices, matrix.data**2, matrix.shape[1]).astype(np.float32)
 
 
 @partial(kernel, for_threads=True)

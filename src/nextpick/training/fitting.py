@@ -25,12 +25,13 @@ from nextpick.models import (
     vector_index,
     word2vec,
 )
-from nextpick.models.dataset import Dataset
+from nextpick.models.dataset import Dataset, tastes_of
 from nextpick.models.model import Model
 from nextpick.models.registry import About
 from nextpick.ranking.features import NUMBER_FIELDS
 from nextpick.ranking.sources.roster import LEARNED
 from nextpick.state.interest import by_type_code
+from nextpick.state.state import State
 from nextpick.storage.array_folders import Arrays
 
 # Each part has the name of the source that reads it.
@@ -53,22 +54,26 @@ ALGORITHMS: dict[str, Callable[[Dataset], Arrays | None]] = {
     "vectors": vector_index.of_supplied,
 }
 FOR_THE_RANKER = [source.name for source in LEARNED]
+# These read only the state of the items, and no events.
+FROM_THE_CATALOG = ("content", "categories", "vectors")
 
 
-def dataset(replay: Replay, event_weights: Mapping[str, float], threads: int) -> Dataset:
-    history, state = replay.history, replay.engine.state
-    order = np.argsort(history.actors[: replay.told], kind="stable")
-    events = history.events[order]
+def dataset(history: History, told: int, state: State, event_weights: Mapping[str, float], threads: int) -> Dataset:
+    """Of the first `told` events."""
+    order = np.argsort(history.actors[:told], kind="stable")
+    events, actors = history.events.take(order), history.actors[order]
     events["item"] = state.catalog.leaders[events["item"]]
     declared = {name: kind.weight for name, kind in state.settings.event_types().items()}
+    weights = by_type_code({**declared, **event_weights}, state.event_types)
     return Dataset(
         state,
         events,
-        history.actors[order],
+        actors,
         history.baskets[order],
         history.users.texts,
         [history.user_fields.get(user) for user in history.users.texts],
-        by_type_code({**declared, **event_weights}, state.event_types),
+        weights,
+        tastes_of(events, actors, weights, state),
         threads,
         state.settings.training.seed,
     )
@@ -83,17 +88,24 @@ def fit_sources(
     words: Arrays | None = None,
 ) -> Model:
     """`words` are word vectors that were learned earlier in this replay, and will do."""
-    data, parts = dataset(replay, about.event_weights, threads), {}
-    names = [name for name in names if name in ALGORITHMS and data.likings.nnz]
+    data = dataset(replay.history, replay.told, replay.engine.state, about.event_weights, threads)
+    parts = fit_parts(data, names, progress, words) if data.likings.nnz else {}
+    return Model(None, msgspec.structs.replace(about, items=data.item_count), parts)
+
+
+def fit_parts(
+    data: Dataset, names: Collection[str], progress: Progress = silently, words: Arrays | None = None
+) -> dict[str, Arrays]:
+    names, parts = [name for name in names if name in ALGORITHMS], {}
     for done, name in enumerate(names, 1):
         if (arrays := ALGORITHMS[name](data)) is not None:
             parts[name] = arrays
         progress("Fitting sources", done, len(names))
     if "vectors" in names and data.state.settings.uses_word2vec and "vectors" not in parts:
-        words = words or word2vec.fit(data.state, threads, data.seed)
+        words = words or word2vec.fit(data.state, data.threads, data.seed)
         if words:
             parts["word2vec"] = vector_index.of_words(data, words)
-    return Model(None, msgspec.structs.replace(about, items=data.item_count), parts)
+    return parts
 
 
 def telling_numbers(history: History) -> list[str]:

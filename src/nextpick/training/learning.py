@@ -1,7 +1,8 @@
 """Learns a whole model from a history: event weights, then the ranker by replay, then the sources on everything."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from nextpick.evaluation.history import History
 from nextpick.evaluation.metrics import TOP, mean_and_error, ndcg
 from nextpick.evaluation.moments import choices, sample_moments
 from nextpick.evaluation.replay import Moment, Replay
+from nextpick.expressions.table import Vocabulary
 from nextpick.models import trees
 from nextpick.models.model import Model, numbering
 from nextpick.models.registry import About
@@ -20,6 +22,8 @@ from nextpick.ranking.features import AVERSION, BLEND, FEATURES
 from nextpick.ranking.ranker import scores_of
 from nextpick.ranking.scenario import Scenario
 from nextpick.state.arrays import Longs
+from nextpick.state.catalog import Catalog
+from nextpick.storage.array_folders import Arrays
 from nextpick.training.event_weights import choose_weights
 from nextpick.training.examples import Collected, Trial, is_held_out
 from nextpick.training.fitting import FOR_THE_RANKER, fit_sources, telling_numbers
@@ -35,6 +39,10 @@ MOMENTS_PER_USER = 40
 FEWEST_EXAMPLES, FEWEST_HELD_OUT_USERS = 300, 5
 
 _PLAIN = Scenario()
+_UNTIMED = "Lists use a plain blend: all events have the same time. The ranker needs their real times."
+
+# Each cutoff, with the moments from it to the next.
+Folds: TypeAlias = list[tuple[float, list[Moment]]]
 
 
 class Learned(NamedTuple):
@@ -44,24 +52,66 @@ class Learned(NamedTuple):
     lead: tuple[float, float] | None
 
 
+class Ranked(NamedTuple):
+    """What the replay found: the ranker, if it is any good, and `about` with its figures and notes."""
+
+    parts: dict[str, Arrays]
+    about: About
+    lead: tuple[float, float] | None
+
+    def with_sources(self, sources: dict[str, Arrays], catalog: Catalog, position: int, events: int) -> Learned:
+        items = len(catalog)
+        about = msgspec.structs.replace(
+            self.about, position=position, events=events, items=items, numbering=numbering(catalog, items)
+        )
+        return Learned(Model(None, about, sources | self.parts), self.lead)
+
+
+# Gives the ranker's sources as they were at a cutoff, where the replay now stands. Word vectors may be reused.
+FitAt: TypeAlias = Callable[[float, About, Arrays | None], Model]
+
+
 def learn(
     settings: Settings, history: History, threads: int, incumbent: Model | None = None, progress: Progress = silently
 ) -> Learned:
-    chosen = choices(settings, history)
-    _require_interest(history, chosen)
-    weights, method = choose_weights(settings, history, chosen, threads)
-    about = About(event_weights=weights, number_fields=telling_numbers(history))
-    notes = [f"Event weights, by {method}: {_listed(weights)}."] if len(weights) > 1 else []
+    chosen, times = choices(settings, history), history.events["time"]
+    require_interest(history.types, np.bincount(history.events["type"]), len(chosen))
+    about = choose_weights(settings, history, chosen, threads)
+    about = msgspec.structs.replace(about, number_fields=telling_numbers(history))
+    replay = Replay(settings, history)
 
-    replay, collected = Replay(settings, history), Collected(np.random.default_rng(settings.training.seed))
-    folds, rival_scores = _folds(settings, history, chosen), []
+    def fit_at(cutoff: float, about: About, words: Arrays | None) -> Model:
+        return fit_sources(replay, about, threads, FOR_THE_RANKER, words=words)
+
+    cutoffs = sorted({float(times[int(share * len(times))]) for share in cutoff_shares(len(times))} - {times[0]})
+    folds = folds_at(settings, history, chosen, cutoffs)
+    ranked = learn_ranker(
+        replay, folds, about, fit_at, threads, times[0] < times[-1] or len(times) < 2, incumbent, progress
+    )
+    replay.finish()
+    sources = fit_sources(replay, about, threads, progress=progress).parts
+    return ranked.with_sources(sources, replay.engine.state.catalog, history.position, len(times))
+
+
+def learn_ranker(
+    replay: Replay,
+    folds: Folds,
+    about: About,
+    fit_at: FitAt,
+    threads: int,
+    timed: bool,
+    incumbent: Model | None,
+    progress: Progress = silently,
+) -> Ranked:
+    settings = replay.engine.settings
+    collected, rival_scores = Collected(np.random.default_rng(settings.training.seed)), []
     done, total = 0, sum(len(moments) for _, moments in folds)
     sources, habits = Model(), Habits()
     for cutoff, moments in folds:
         replay.advance(cutoff)
-        sources = fit_sources(replay, about, threads, FOR_THE_RANKER, words=sources.parts.get("word2vec"))
+        sources = fit_at(cutoff, about, sources.parts.get("word2vec"))
         rival = (
-            _rival(replay, sources, incumbent, threads) if incumbent and cutoff >= folds[-RECENT_FOLDS:][0][0] else None
+            _rival(fit_at, cutoff, sources, incumbent) if incumbent and cutoff >= folds[-RECENT_FOLDS:][0][0] else None
         )
         for done, moment in enumerate(moments, done + 1):  # noqa: B020
             replay.engine.model = sources
@@ -75,50 +125,40 @@ def learn(
                 rival_scores.append(ndcg(replay.ask(moment, _PLAIN).page.items.tolist(), set(moment.chosen.tolist())))
             progress("Replaying the log", done, total)
 
+    notes = list(about.notes)
     if about.resting:
         notes.append(f"Regulars mostly repeat themselves, so their lists do without: {', '.join(about.resting)}.")
     progress("Training the ranker", 0, None)
-    ranker, note = _ranker(settings, history, collected, threads)
+    ranker, note = _ranker(settings, collected, threads) if timed else (Model(), _UNTIMED)
     progress("Training the ranker", 1, 1)
     scores, users = _ndcgs(ranker, collected.trials), [trial.moment.user for trial in collected.trials]
     recent = len(scores) - len(rival_scores)
     lead = mean_and_error(np.subtract(scores[recent:], rival_scores), users[recent:]) if rival_scores else None
-    del collected
-
-    replay.finish()
-    catalog = replay.engine.state.catalog
-    about = msgspec.structs.replace(
-        about,
-        position=history.position,
-        events=len(history.events),
-        numbering=numbering(catalog, len(catalog)),
-        ranker=bool(ranker.parts),
-        ndcg=float(np.mean(scores)) if len(set(users)) >= FEWEST_HELD_OUT_USERS else None,
-        notes=[*notes, note],
-    )
-    model = fit_sources(replay, about, threads, progress=progress)
-    return Learned(replace(model, parts=model.parts | ranker.parts), lead)
+    found = float(np.mean(scores)) if len(set(users)) >= FEWEST_HELD_OUT_USERS else None
+    about = msgspec.structs.replace(about, ranker=bool(ranker.parts), ndcg=found, notes=[*notes, note])
+    return Ranked(ranker.parts, about, lead)
 
 
-def _require_interest(history: History, chosen: Longs) -> None:
-    if not len(history.events):
+def require_interest(types: Vocabulary, events_by_type: Longs, chosen: int) -> None:
+    if not (events := int(events_by_type.sum())):
         raise InvalidInput(
             "There are no events to learn from. Run `nextpick import events FILE`, or send some to POST /v1/events."
         )
-    if not len(chosen):
-        present = ", ".join(history.types.texts[code] for code in np.unique(history.events["type"]))
+    if not chosen:
+        present = ", ".join(types.texts[code] for code in np.flatnonzero(events_by_type))
         raise InvalidInput(
-            f"None of the {len(history.events):,} events shows clear interest in an item (their types: {present}). "
+            f"None of the {events:,} events shows clear interest in an item (their types: {present}). "
             "Add views, purchases or good ratings, give a type a weight above 0 under [events] in nextpick.toml, "
             "or correct top_rating there."
         )
 
 
-def _folds(settings: Settings, history: History, chosen: Longs) -> list[tuple[float, list[Moment]]]:
-    times = history.events["time"]
-    shares = LARGE_LOG_CUTOFFS if len(times) > LARGE_LOG else SMALL_LOG_CUTOFFS
-    cutoffs = sorted({float(times[int(share * len(times))]) for share in shares} - {times[0]})
-    folds = []
+def cutoff_shares(events: int) -> tuple[float, ...]:
+    return LARGE_LOG_CUTOFFS if events > LARGE_LOG else SMALL_LOG_CUTOFFS
+
+
+def folds_at(settings: Settings, history: History, chosen: Longs, cutoffs: list[float]) -> Folds:
+    times, folds = history.events["time"], []
     for cutoff, end in zip(cutoffs, [*cutoffs[1:], np.inf], strict=False):
         rows = chosen[(times[chosen] >= cutoff) & (times[chosen] < end)]
         moments = sample_moments(
@@ -128,22 +168,17 @@ def _folds(settings: Settings, history: History, chosen: Longs) -> list[tuple[fl
     return folds if sum(len(moments) for _, moments in folds) >= FEWEST_EXAMPLES else []
 
 
-def _rival(replay: Replay, sources: Model, incumbent: Model, threads: int) -> Model:
+def _rival(fit_at: FitAt, cutoff: float, sources: Model, incumbent: Model) -> Model:
     """The incumbent's ranker and weights, on sources that have not seen the moments that it is judged on."""
     if incumbent.about.event_weights != sources.about.event_weights:
-        sources = fit_sources(replay, incumbent.about, threads, FOR_THE_RANKER, words=sources.parts.get("word2vec"))
+        sources = fit_at(cutoff, incumbent.about, sources.parts.get("word2vec"))
     ranker = {name: part for name, part in incumbent.parts.items() if name == "ranker"}
     return Model(None, msgspec.structs.replace(incumbent.about, items=sources.about.items), sources.parts | ranker)
 
 
-def _ranker(settings: Settings, history: History, collected: Collected, threads: int) -> tuple[Model, str]:
+def _ranker(settings: Settings, collected: Collected, threads: int) -> tuple[Model, str]:
     """A model with only a ranker, or with nothing if the blend is to be used, and a sentence that says which."""
-    blend, times = Model(), history.events["time"]
-    if len(times) > 1 and times[0] == times[-1]:
-        return (
-            blend,
-            "Lists use a plain blend: all events have the same time. The ranker needs their real times.",
-        )
+    blend = Model()
     judges = {trial.moment.user for trial in collected.trials if trial.labels.any()}
     if len(collected.labels) < FEWEST_EXAMPLES or len(judges) < FEWEST_HELD_OUT_USERS:
         return blend, (
@@ -167,7 +202,3 @@ def _ndcgs(model: Model, trials: list[Trial]) -> list[float]:
         best = items[np.lexsort((items, -scores_of(model, features)))[:TOP]]
         found.append(ndcg(best.tolist(), set(moment.chosen.tolist())))
     return found
-
-
-def _listed(weights: dict[str, float]) -> str:
-    return ", ".join(f"{name} {weight:g}" for name, weight in weights.items())

@@ -1,11 +1,15 @@
 """`nextpick batch`."""
 
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nextpick.cli.engines import EngineOption, MasterOption, with_engine
 from nextpick.cli.output import note, progress_bars, say
 from nextpick.cli.wiring import open_project
 from nextpick.core import limits
@@ -23,26 +27,45 @@ def batch_command(
     active: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Only users with an event in this time, such as 30d.")
     ] = None,
+    engine: EngineOption = None,
+    master: MasterOption = None,
 ) -> None:
     """Compute a list for every user, for a file or for the offline route. Nothing counts as served."""
     from nextpick.connectors.files.lists import write_lists
     from nextpick.connectors.files.report import counted
-    from nextpick.control.list_making import compute, scenario_for_lists, store_computed, users_of
+    from nextpick.control import list_making
 
-    within, now = None if active is None else parse_duration(active), time.time()
-    with open_project(context) as project, progress_bars() as progress:
-        name = scenario_for_lists(project, scenario)
+    within, now, users = None if active is None else parse_duration(active), time.time(), 0
+
+    def tallied(lists: Iterable[list_making.Computed]) -> Iterator[list_making.Computed]:
+        nonlocal users
+        for each in lists:
+            users += 1
+            yield each
+
+    with open_project(context) as project, progress_bars() as progress, ExitStack() as running:
+        settings, name = (
+            with_engine(project.settings, engine, master),
+            list_making.scenario_for_lists(project, scenario),
+        )
         project.follower.catch_up(progress)
-        if not (users := users_of(project, now, within)):
+        profiles = list_making.profiles_of(project, now, within)
+        if not (first := next(profiles, None)):
             cause = f"No user was active in the last {active}" if active else "The project has no users"
             raise NotFound(f"{cause}, so there is nothing to compute. `nextpick status` shows what it holds.")
-        computed = compute(project, users, name, count, now, progress)
+        profiles = chain([first], profiles)
+        if settings.spark.engine == "spark":
+            on_spark = list_making.compute_on_spark(project, settings, profiles, name, count, now, progress)
+            computed = tallied(running.enter_context(closing(on_spark)))
+        else:
+            ids = sorted(user for user, _ in profiles)
+            computed = tallied(list_making.compute(project, ids, name, count, now, progress))
         if file:
             rows = write_lists(file, name, computed)
-            result = f"Wrote {counted(rows, 'row')} for {counted(len(users), 'user')} to {file}."
+            result = f"Wrote {counted(rows, 'row')} for {counted(users, 'user')} to {file}."
         else:
-            stored = store_computed(project, computed, name, now)
+            stored = list_making.store_computed(project, computed, name, now)
             result = f'Stored {counted(stored, "list")} for "{name}".'
-            if stored < len(users):
-                note(f"Users who keep their uploaded list: {len(users) - stored:,}. `nextpick lists clear` removes it.")
+            if stored < users:
+                note(f"Users who keep their uploaded list: {users - stored:,}. `nextpick lists clear` removes it.")
     say(result)

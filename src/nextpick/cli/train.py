@@ -1,33 +1,28 @@
 """`nextpick train` and `nextpick models`."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from nextpick.cli.engines import EngineOption, MasterOption, with_engine
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say, to_the_second
 from nextpick.cli.wiring import open_project
-from nextpick.core.errors import Conflict, InvalidInput
+from nextpick.core.errors import Conflict
 
 models_app = typer.Typer(help="List trained models, or go back to an earlier one.", no_args_is_help=True)
 
 
-def train_command(
-    context: typer.Context,
-    engine: Annotated[
-        Literal["local", "spark"], typer.Option(help="Where to train. Only local is available.")
-    ] = "local",
-    master: Annotated[str | None, typer.Option(metavar="URL", hidden=True)] = None,
-) -> None:
+def train_command(context: typer.Context, engine: EngineOption = None, master: MasterOption = None) -> None:
     """Train a model on all the events. A running server swaps it in."""
-    if engine == "spark" or master:
-        raise InvalidInput("Training on Spark is not available in this release. Use --engine local, with no --master.")
     with open_project(context) as project, progress_bars() as progress:
         from nextpick.training.train import train
 
+        settings = with_engine(project.settings, engine, master)
         while True:
             try:
-                outcome = train(project.settings, project.log, project.folder, progress)
+                with project.models.training():
+                    outcome = train(settings, project.log, project.folder, progress)
                 break
             except Conflict:
                 # Usually a server's background run, which may not include what was just imported.
@@ -41,10 +36,8 @@ def train_command(
 @models_app.command("list")
 def list_command(context: typer.Context, as_json: AsJson = False) -> None:
     """Show the models that are kept, newest first."""
-    from nextpick.models.registry import ModelRegistry
-
     with open_project(context) as project:
-        models = ModelRegistry(project.folder).list()
+        models = project.models.list()
     if as_json:
         print_json(models)
     elif models:
@@ -70,7 +63,5 @@ def rollback_command(
     name: Annotated[str | None, typer.Argument(help="Unset, it is the one before the live model.")] = None,
 ) -> None:
     """Make an earlier model the live one. A running server swaps it in."""
-    from nextpick.models.registry import ModelRegistry
-
     with open_project(context) as project:
-        say(f"Model {ModelRegistry(project.folder).roll_back(name).name} is live.")
+        say(f"Model {project.models.roll_back(name).name} is live.")

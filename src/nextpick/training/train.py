@@ -19,7 +19,8 @@ from nextpick.models.model import Model
 from nextpick.models.registry import ModelRegistry
 from nextpick.storage.log import EventLog
 from nextpick.storage.manifests import Damaged
-from nextpick.training.learning import learn
+from nextpick.training.learning import Learned, learn
+from nextpick.training.spark.cluster import cluster_for
 
 # A model is clearly worse when it trails by this many standard errors.
 CLEARLY = 2.5
@@ -37,7 +38,7 @@ def train(settings: Settings, log: EventLog, folder: Path, progress: Progress = 
     try:
         registry.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(registry.folder / "lock").acquire(blocking=False):
-            return _train(settings, log, registry, progress)
+            return _train(settings, log, folder, progress)
     except Timeout:
         raise Conflict("Another training run is under way. Wait for it to end.") from None
     except OSError as error:
@@ -49,13 +50,24 @@ def training_threads(settings: Settings) -> int:
     return settings.training.threads or min(16, int(joblib.cpu_count()))
 
 
-def _train(settings: Settings, log: EventLog, registry: ModelRegistry, progress: Progress) -> Outcome:
-    incumbent, threads = None, training_threads(settings)
+def _learn(settings: Settings, log: EventLog, folder: Path, incumbent: Model | None, progress: Progress) -> Learned:
+    if settings.spark.engine == "spark":
+        progress("Starting Spark", 0, None)
+        with cluster_for(settings, folder, "train") as cluster:
+            from nextpick.training.spark.learning import learn_on
+
+            progress("Starting Spark", 1, 1)
+            return learn_on(cluster, settings, log, incumbent, progress)
+    with threadpool_limits(threads := training_threads(settings)):
+        return learn(settings, read_history(settings, log, progress), threads, incumbent, progress)
+
+
+def _train(settings: Settings, log: EventLog, folder: Path, progress: Progress) -> Outcome:
+    registry, incumbent = ModelRegistry(folder), None
     if live := registry.live_name():
         with suppress(Damaged):
             incumbent = Model.load(registry.folder / live)
-    with threadpool_limits(threads):
-        model, lead = learn(settings, read_history(settings, log, progress), threads, incumbent, progress)
+    model, lead = _learn(settings, log, folder, incumbent, progress)
 
     name, notes = registry.next_name(), list(model.about.notes)
     published = lead is None or lead[0] + CLEARLY * lead[1] >= 0

@@ -1,1 +1,1 @@
-"""Training and batch lists on a Spark cluster. Only `session` may be imported without the extra."""
+"""Training and batch lists on a Spark cluster. Only `session` and `cluster` may be imported without the extra."""

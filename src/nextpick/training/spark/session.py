@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -29,6 +30,8 @@ _DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.session.timeZone": "UTC",
+    # Our tasks are long on computing and short on data, so any free core will do.
+    "spark.locality.wait": "0",
 }
 # Only these go on Java's command line, where every user of the machine can read them.
 _AT_LAUNCH = ("spark.master", "spark.driver.", "spark.jars", "spark.files", "spark.archives", "spark.kerberos.")
@@ -44,15 +47,22 @@ def spark_session(
     Spark's own output goes to the file `log`, or else to standard error. A session that is already running in this
     process is used as it is, and left running.
     """
+    # pyspark imports pandas for its own checks. Our data never passes through it.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     with needing_extra("spark", "Spark"):
         import pyarrow  # noqa: F401
         from pyspark.sql import SparkSession
 
+    log = None if _is_submitted() else log
     with explained(log), ExitStack() as running:
         spark = SparkSession.getActiveSession() or running.enter_context(_started(name, master, conf, log))
         # A failure is read while Java, which holds its text, is still running.
         with explained(log), _watched(spark.sparkContext):
             yield spark
+
+
+def is_on_this_machine(master: str) -> bool:
+    return bool(_ON_THIS_MACHINE.fullmatch(master))
 
 
 @contextmanager
@@ -66,7 +76,7 @@ def _started(name: str, master: str | None, conf: Mapping[str, str], log: Path |
         settings = SparkConf().setAll(list(given.items())).setIfMissing("spark.master", "local[*]")
         for key, value in _DEFAULTS.items():
             settings.setIfMissing(key, value)
-        if _ON_THIS_MACHINE.fullmatch(settings.get("spark.master", "")):
+        if is_on_this_machine(settings.get("spark.master", "")):
             settings.setIfMissing("spark.driver.host", "127.0.0.1")
         context = SparkContext(conf=settings)
         try:
@@ -86,8 +96,7 @@ def _java(conf: Mapping[str, str], log: Path | None) -> Iterator[None]:
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        # spark-submit started Java, and Java started us.
+    if _is_submitted():
         SparkContext._ensure_initialized()
         yield
         return
@@ -106,6 +115,11 @@ def _java(conf: Mapping[str, str], log: Path | None) -> Iterator[None]:
         gateway.shutdown()
         # Java ends when its input does.
         gateway.proc.communicate()
+
+
+def _is_submitted() -> bool:
+    """Whether spark-submit started Java, and Java started us."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def _require_master(master: str) -> None:

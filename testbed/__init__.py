@@ -4,7 +4,7 @@ from importlib import import_module
 
 from testbed.server import Server
 
-NAMES = ("postgres", "redis", "mariadb", "nginx", "kafka", "hbase", "opensearch", "hdfs", "spark")
+NAMES = ("postgres", "redis", "mariadb", "nginx", "kafka", "hbase", "opensearch", "hdfs", "spark", "sparkkafka")
 
 
 def kind_of(name: str) -> type[Server]:

@@ -1,24 +1,29 @@
-"""To put a back end through a contract suite, add it to the fixture's table."""
+"""To put a back end through a contract suite, add it to a fixture here."""
 
 from contextlib import closing
 
 import pytest
 
-from nextpick.backends.sql.log import SqliteLog
-from nextpick.backends.sql.state import SqliteStateStore
+from nextpick.backends.opening import open_log, open_store
+from nextpick.core.backend_settings import BackendSettings
 from nextpick.storage.memory import MemoryStateStore
 
-LOGS = {"sqlite": lambda folder: SqliteLog(folder / "log.db")}
-STORES = {"sqlite": lambda folder: SqliteStateStore(folder / "state.db"), "memory": lambda folder: MemoryStateStore()}
 
-
-@pytest.fixture(params=LOGS)
-def log(request, tmp_path):
-    with closing(LOGS[request.param](tmp_path)) as opened:
+@pytest.fixture(params=["sqlite", "postgres", "kafka"])
+def log(request, tmp_path, server_url, unique_name):
+    urls = BackendSettings(
+        database=None if request.param == "sqlite" else server_url("postgres"),
+        log=server_url("kafka") if request.param == "kafka" else None,
+    )
+    with closing(open_log(urls, unique_name, tmp_path)) as opened:
         yield opened
 
 
-@pytest.fixture(params=STORES)
-def store(request, tmp_path):
-    with closing(STORES[request.param](tmp_path)) as opened:
+@pytest.fixture(params=["sqlite", "memory", "postgres", "redis", "hbase"])
+def store(request, tmp_path, server_url, unique_name):
+    if request.param == "memory":
+        yield MemoryStateStore()
+        return
+    url = None if request.param == "sqlite" else server_url(request.param)
+    with closing(open_store(url, unique_name, tmp_path)) as opened:
         yield opened

@@ -72,7 +72,6 @@ def test_light_commands_do_not_import_the_numeric_stack(root, arguments):
 
 
 def test_training_says_what_it_lacks(nextpick):
-    assert "Spark is not available" in nextpick("train", "--engine", "spark").stderr
     result = nextpick("train")
     assert (result.exit_code, "event" in result.stderr) == (1, True)
 

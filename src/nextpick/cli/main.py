@@ -14,14 +14,17 @@ from nextpick.cli.attribution import attribution_command
 from nextpick.cli.batch import batch_command
 from nextpick.cli.console import console_app
 from nextpick.cli.demo import demo_command
+from nextpick.cli.doctor import doctor_command
 from nextpick.cli.embed import embed_command
 from nextpick.cli.evaluate import evaluate_command
 from nextpick.cli.experiments import experiments_app
 from nextpick.cli.failures import explained
 from nextpick.cli.feeds import feeds_app
 from nextpick.cli.init import init_command
+from nextpick.cli.inputs import inputs_app
 from nextpick.cli.keys import keys_app
 from nextpick.cli.lists import lists_app
+from nextpick.cli.migrate import migrate_command
 from nextpick.cli.output import note
 from nextpick.cli.projects import projects_app
 from nextpick.cli.readers import readers_app
@@ -34,6 +37,7 @@ from nextpick.cli.thrift_idl import thrift_idl_command
 from nextpick.cli.train import models_app, train_command
 from nextpick.cli.transfer import export_command, import_command
 from nextpick.cli.users import users_app
+from nextpick.cli.warehouse import warehouse_app
 from nextpick.cli.why import why_command
 from nextpick.cli.wiring import DIR_OPTION, PROJECT_OPTION
 
@@ -108,6 +112,10 @@ app.command("batch")(batch_command)
 app.command("embed")(embed_command)
 app.command("thrift-idl")(thrift_idl_command)
 app.command("attribution")(attribution_command)
+app.command("doctor")(doctor_command)
+app.command("migrate")(migrate_command)
+app.add_typer(inputs_app, name="inputs")
+app.add_typer(warehouse_app, name="warehouse")
 app.add_typer(scenarios_app, name="scenarios")
 app.add_typer(experiments_app, name="experiments")
 app.add_typer(feeds_app, name="feeds")

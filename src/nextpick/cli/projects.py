@@ -7,14 +7,19 @@ from typing import Annotated
 
 import typer
 
+from nextpick.backends.opening import destroy_remote_data
 from nextpick.cli.folder_locks import held_alone
 from nextpick.cli.init import PresetOption, announce_project, create_project
 from nextpick.cli.output import AsJson, note, print_json, print_table, say
 from nextpick.cli.serving.run_folder import forget_metrics
+from nextpick.cli.warehouse import delete_archive
 from nextpick.cli.wiring import (
+    backends_in,
     control_in,
     data_folder,
+    has_project,
     project_folder,
+    project_in,
     project_names,
     settings_in,
     settings_path,
@@ -81,17 +86,34 @@ def delete_project(root: Path, name: str) -> None:
     with control_in(root) as database:
         # Its keys stop now. With its settings gone, servers close it and no command opens it.
         forget_project(database, name)
-        settings_path(root, name).unlink(missing_ok=True)
+        _close(root, name)
         try:
             with held_alone(folder, RELEASE_WAIT):
                 forget_project(database, name)
                 forget_metrics(database.shared_folder, name)
+                destroy_remote_data(backends_in(root), name, folder)
                 shutil.rmtree(folder)
         except TimeoutError:
             raise Conflict(
                 f'"{name}" is closed and its keys are gone, but a command still has its files open. '
                 "Run this again once that has ended."
             ) from None
+
+
+def _close(root: Path, name: str) -> None:
+    """Removes its settings, and the archive that only they can find."""
+    try:
+        has_archive = has_project(root, name) and settings_in(root, name).warehouse.path is not None
+    except InvalidInput:
+        note(f'The settings of "{name}" cannot be read. If they name a warehouse, delete that yourself.')
+        has_archive = False
+    if has_archive:
+        with project_in(root, name=name) as project:
+            # The first can be repeated if it fails. The second takes what a server wrote before it stopped.
+            delete_archive(project, root)
+            settings_path(root, name).unlink()
+            delete_archive(project, root)
+    settings_path(root, name).unlink(missing_ok=True)
 
 
 def _preset(root: Path, name: str) -> str | None:

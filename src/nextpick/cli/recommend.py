@@ -38,10 +38,16 @@ def recommend_command(
     with open_project(context) as project:
         with progress_bars() as progress:
             project.follower.catch_up(progress)
-        answer = project.recommend(request, time.time())
         if as_json:
-            print_json(answer)
+            print_json(project.recommend(request, time.time()))
             return
+        # An operator's look must not use up what a feed may serve the user only once.
+        live = project.experiments.scenario_for(request.scenario, request.user).scenario
+        answer = (
+            project.scenarios.preview(live, request, time.time())
+            if live.remembers_served
+            else project.recommend(request, time.time())
+        )
         if user is not None and project.follower.document("user", user) is None:
             note(f'"{user}" is not a known user, so this is what a new one gets.')
         titles = [(project.follower.document("item", entry.id) or {}).get("title") for entry in answer.items]

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from nextpick.cli.output import note, print_json, progress_bars, say
-from nextpick.cli.wiring import open_project
+from nextpick.cli.warehouse import erase_from_archive
+from nextpick.cli.wiring import data_folder, open_project
 from nextpick.core.errors import NotFound
 from nextpick.core.intake import checked_id
 
@@ -39,6 +40,7 @@ def erase_command(context: typer.Context, users: Annotated[list[str], typer.Argu
         for user in ids:
             erase_user(project, user, time.time())
         purge_everything(project, time.time())
+        erase_from_archive(project, data_folder(context))
     for user in unknown:
         note(f'Nothing was kept about "{user}". Check the id, unless they were erased before.')
     say(f"Users erased: {len(ids) - len(unknown):,}. Models forget them at the next training.")
@@ -51,4 +53,5 @@ def purge_command(context: typer.Context) -> None:
 
     with open_project(context) as project:
         finished = purge_everything(project, time.time())
+        erase_from_archive(project, data_folder(context))
     say(f"Erasures finished: {finished:,}.")

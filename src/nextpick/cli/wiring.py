@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
+from msgspec.structs import replace
 
+from nextpick.backends.opening import open_control, opened_project
 from nextpick.cli.folder_locks import held
+from nextpick.cli.placement import Placement, check_placement, current_placement
 from nextpick.cli.settings_file import SETTINGS_FILE, load_settings
 from nextpick.control.project import DEFAULT_PROJECT, Project
+from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.errors import InvalidInput, NotFound, did_you_mean
 from nextpick.core.settings import Settings
 
@@ -56,31 +60,38 @@ def open_keys(context: typer.Context) -> Iterator["Keys"]:
 @contextmanager
 def project_in(root: Path, settings: Settings | None = None, name: str = DEFAULT_PROJECT) -> Iterator[Project]:
     """`settings` are those of the project's file, unless given."""
-    from nextpick.backends.sql.log import SqliteLog
-    from nextpick.backends.sql.migrations import open_database
-    from nextpick.backends.sql.state import SqliteStateStore
-
-    settings = settings or settings_in(root, name)
+    settings, urls = settings or settings_in(root, name), backends_in(root)
+    if name != DEFAULT_PROJECT and settings.backends != BackendSettings():
+        raise InvalidInput(
+            f"[backends] serves all projects. Move it from {settings_path(root, name)} to {settings_path(root)}."
+        )
+    if settings.retrieval.in_index and not urls.search:
+        raise InvalidInput('[retrieval] has fields = "index", which needs search = "http://..." under [backends].')
+    check_placement(root, urls)
     folder = project_folder(root, name)
     for private in (folder.parent, folder, folder / "checkpoints", folder / "models"):
         private.mkdir(mode=0o700, exist_ok=True)
-    with (
-        held(folder),
-        closing(SqliteLog(folder / "log.db")) as log,
-        closing(SqliteStateStore(folder / "state.db")) as store,
-        control_in(root) as control,
-        closing(Project(name, settings, folder, log, store, control, open_database)) as project,
-    ):
+    with held(folder), opened_project(root, name, folder, replace(settings, backends=urls)) as project:
         yield project
 
 
 @contextmanager
 def control_in(root: Path) -> Iterator["ControlDatabase"]:
-    from nextpick.backends.sql.control import SqliteControl
-
-    # Beside the settings, but not read from them: a leaked key can be revoked while that file has a mistake.
-    with closing(SqliteControl(settings_path(root, must_exist=True).with_name("control.db"))) as database:
+    urls = backends_in(root)
+    check_placement(root, urls)
+    with closing(open_control(urls.database, root)) as database:
         yield database
+
+
+def backends_in(root: Path) -> BackendSettings:
+    try:
+        urls = settings_in(root).backends
+    except InvalidInput:
+        # An embedded folder needs no URL, so a leaked key can be revoked while the settings have a mistake.
+        if current_placement(root) == Placement():
+            return BackendSettings()
+        raise
+    return urls.resolved()
 
 
 def project_names(root: Path) -> list[str]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from nextpick.control.project import Project
 from nextpick.core.requests import Answer, Recommendation
-from nextpick.state.columns import TextColumn
 from nextpick.state.counters import DISLIKED, LIKED, RATING_SUM, RATINGS
 
 
@@ -55,7 +54,7 @@ def find_items(
     """A page of the items whose id or title holds all the words, and how many there are. Unavailable ones count."""
     with project.follower.reading() as engine:
         catalog, size = engine.state.catalog, len(engine.state.catalog)
-        column, ids, exact = catalog.column("title", TextColumn), catalog.ids.texts, catalog.ids.codes.get(words)
+        column, ids, exact = catalog.titles(), catalog.ids.texts, catalog.ids.codes.get(words)
         titles, codes = column.vocabulary.texts, column.codes[:size].copy()
         whole_title = column.vocabulary.codes.get(words)
         wanted = catalog.described[:size] | catalog.offered[:size]

@@ -4,13 +4,11 @@ Between the two, the deletion in the log still names the user. It tells the work
 durable note that the second step is due, so a crash only delays that.
 """
 
-import shutil
-
 from nextpick.control.project import Project
 from nextpick.control.user_data import HOLDINGS, guests_of
 from nextpick.core.records import Deletion, Purged, Record
 from nextpick.core.times import DAY
-from nextpick.models.registry import ModelRegistry
+from nextpick.storage.locks import holding
 
 # Erasures within this many seconds share one purge, whose cost grows with the size of the project.
 PURGE_AFTER = 20.0
@@ -22,7 +20,9 @@ def erase_user(project: Project, user: str, now: float) -> None:
     # These go first. After a crash between the two steps, a retry would no longer find the guests.
     for name in (user, *guests_of(project, user)):
         _forget(project, name)
-    project.log.erase(user, now, also_item=project.settings.preset == "people")
+    # Whoever writes fields back holds this, and so cannot describe the user again just after.
+    with holding(project.control.lock(f"erasure-{project.name}")):
+        project.log.erase(user, now, also_item=project.settings.preset == "people")
 
 
 def purge_when_due(project: Project, now: float) -> None:
@@ -35,15 +35,13 @@ def purge_when_due(project: Project, now: float) -> None:
 
 def purge(project: Project) -> int:
     """Finishes every erasure so far, and returns how many there were. Safe in several processes at once."""
-    from nextpick.engine.checkpoints import Checkpoints
     from nextpick.state.sessions import SESSIONS, session_key
 
     if not (covered := _unpurged(project)):
         return 0
     project.follower.checkpoint()
     people = project.settings.preset == "people"
-    # Profiles are written only under this lock.
-    with Checkpoints(project.folder, project.settings, project.store).lock():
+    with project.follower.writing_profiles():
         if not (due := {position: each for position, each in _unpurged(project).items() if position in covered}):
             return 0
         users = {deletion.id for deletion in due.values()}
@@ -74,15 +72,14 @@ def purge_everything(project: Project, now: float) -> int:
 
 def retire_models(project: Project, now: float) -> None:
     if erased_at := project.log.last_erasure(now - MODELS_KEPT):
-        registry = ModelRegistry(project.folder)
-        for model in registry.list():
+        for model in project.models.list():
             if model.position < erased_at and not model.live:
-                shutil.rmtree(registry.folder / model.name, ignore_errors=True)
+                project.models.remove(model.name)
 
 
 def _forget(project: Project, user: str) -> None:
-    for holding in HOLDINGS.values():
-        holding.forget(project, user)
+    for kept in HOLDINGS.values():
+        kept.forget(project, user)
 
 
 def _unpurged(project: Project) -> dict[int, Deletion]:

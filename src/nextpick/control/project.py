@@ -6,26 +6,31 @@ Each part is imported when it is first used, so that commands with no use for th
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextpick.core.errors import NextpickError
+from nextpick.core.errors import NextpickError, Unavailable
 from nextpick.core.requests import Answer, Request, Verdict
 from nextpick.core.settings import Settings
 from nextpick.experiments import ledger
 from nextpick.search.request import SEARCH_SCENARIO, Found, Search
+from nextpick.storage.details import DetailCache
 from nextpick.storage.log import EventLog
+from nextpick.storage.posts import PostStore
 from nextpick.storage.state import StateStore
 
 if TYPE_CHECKING:
     from nextpick.control.database import ControlDatabase
     from nextpick.control.experiments import Experiments
+    from nextpick.control.models import Models
+    from nextpick.control.post_copying import PostCopier
     from nextpick.control.scenarios import Scenarios
     from nextpick.engine.follower import Follower
     from nextpick.experiments.attribution import Attribution
     from nextpick.ranking.scenario import Scenario
-    from nextpick.search.index import SearchIndex
+    from nextpick.search.interface import IndexServer, TextIndex
+    from nextpick.search.retrieval import Retrieval
 
 DEFAULT_PROJECT = "default"
 SEARCH_FOLDER = "search"
@@ -40,12 +45,26 @@ class Project:
     store: StateStore
     control: "ControlDatabase"
     open_database: ledger.OpenLedger
+    index_server: "IndexServer | None" = None
+    posts: PostStore | None = None
+    details: DetailCache | None = None
 
     @cached_property
     def follower(self) -> "Follower":
         from nextpick.engine.follower import Follower
 
-        return Follower(self.settings, self.log, self.store, self.folder)
+        self.models.fetch()
+        lock = partial(self.control.lock, f"profiles-{self.name}") if self.control.is_shared else None
+        follower = Follower(self.settings, self.log, self.store, self.folder, lock)
+        if self.settings.retrieval.in_index:
+            follower.sieve = lambda condition, scope: self.retrieval.sieve(condition, scope)
+        return follower
+
+    @cached_property
+    def models(self) -> "Models":
+        from nextpick.control.models import Models
+
+        return Models(self.control, self.name, self.folder, self.settings.training.keep_models)
 
     @cached_property
     def scenarios(self) -> "Scenarios":
@@ -67,17 +86,47 @@ class Project:
         return Attribution(self.settings, self.log, self.follower, opened, tests)
 
     @cached_property
-    def search_index(self) -> "SearchIndex":
+    def search_index(self) -> "TextIndex":
+        if self.index_server:
+            from nextpick.search.shared.index import SharedIndex
+
+            return SharedIndex(self.settings, self.log, self.follower, self.folder, self.index_server)
         from nextpick.search.index import SearchIndex
 
         return SearchIndex(self.settings, self.log, self.follower, self.folder / SEARCH_FOLDER)
+
+    @property
+    def has_search_index(self) -> bool:
+        return self.index_server is not None or (self.folder / SEARCH_FOLDER).exists()
+
+    @cached_property
+    def retrieval(self) -> "Retrieval":
+        from nextpick.search.retrieval import Retrieval
+
+        assert self.index_server
+        return Retrieval(self.settings, self.log, self.follower, self.index_server)
+
+    @cached_property
+    def post_copier(self) -> "PostCopier | None":
+        from nextpick.control.post_copying import PostCopier
+
+        return PostCopier(self, self.posts) if self.posts else None
 
     def recommend(self, request: Request, now: float) -> Answer:
         """From the user's variant, if a test is running. The list is not logged as served."""
         return self.answer(request, now, self.experiments.scenario_for(request.scenario, request.user).scenario)
 
     def answer(self, request: Request, now: float, scenario: "Scenario") -> Answer:
-        return self.follower.recommend(request, now, scenario)
+        try:
+            return (self.retrieval if self.settings.retrieval.in_index else self.follower).recommend(
+                request, now, scenario
+            )
+        except Unavailable as error:
+            from nextpick.control.degraded import degraded_answer
+
+            if reply := degraded_answer(error, self.follower, self.log, request, now, scenario):
+                return reply
+            raise
 
     def why(self, request: Request, item: str, now: float) -> Verdict:
         scenario = self.experiments.scenario_for(request.scenario, request.user).scenario
@@ -93,7 +142,7 @@ class Project:
 
     def purge_search(self) -> None:
         """Takes erased people's words out of the search index now, where no worker is running to do it."""
-        if (self.folder / SEARCH_FOLDER).exists():
+        if self.has_search_index:
             self.search_index.maintain(patient=False)
 
     def warm_up(self) -> None:
@@ -104,19 +153,22 @@ class Project:
         self.attribution.recorder.flush()
         # Lists do not need the index, so a fault in it must not keep them from being served. `maintain` reports it.
         with suppress(NextpickError):
-            if (self.folder / SEARCH_FOLDER).exists():
+            if self.has_search_index:
                 self.search(asked := Search(q="a"), asked.request(), 0.0)
 
     def maintain(self) -> None:
         """Called by each worker about once a second, off the request path."""
         from nextpick.control.erasure import purge_when_due
 
+        self.models.fetch(wait=0)
         self.follower.maintain()
+        if self.post_copier:
+            self.post_copier.maintain()
         purge_when_due(self, time.time())
         try:
             self.attribution.maintain(time.time())
         finally:
-            if (self.folder / SEARCH_FOLDER).exists():
+            if self.has_search_index:
                 self.search_index.maintain()
 
     def wind_down(self) -> None:

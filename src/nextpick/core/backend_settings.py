@@ -31,6 +31,8 @@ class BackendSettings(Section, frozen=True):
             url = getattr(self, role)
             if url is not None and not _VARIABLE.match(url) and url.partition("://")[0] not in schemes:
                 raise ValueError(f'"{role}" must start with {" or ".join(f"{scheme}://" for scheme in schemes)}')
+        if self.log and not self.database:
+            raise ValueError('"log" needs "database", where the topic\'s records are put in order and kept')
 
     def resolved(self) -> "BackendSettings":
         try:

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 import xxhash
-from filelock import FileLock
 
 from nextpick.core.settings import Settings
 from nextpick.storage.array_folders import Arrays, read_folder, write_folder
@@ -17,7 +16,7 @@ from nextpick.text import shingles
 
 FORMAT = 1
 # Its version is the position up to which the state store holds every profile and document.
-_FLUSHED = "flushed"
+FLUSHED = "flushed"
 
 logger = logging.getLogger(__name__)
 
@@ -28,16 +27,12 @@ class Checkpoints:
         self._folder.mkdir(parents=True, exist_ok=True)
         shaping: list[Any] = [settings.preset, settings.top_rating, settings.events, settings.fields.items]
         self._fingerprint = xxhash.xxh3_64_hexdigest(
-            msgspec.json.encode([*shaping, settings.fields.users, shingles.VERSION])
+            msgspec.json.encode([*shaping, settings.fields.users, shingles.VERSION, *settings.retrieval.shaping()])
         )
         self._path = self._folder / self._fingerprint
 
-    def lock(self) -> FileLock:
-        """Held by whoever writes one."""
-        return FileLock(self._folder / "lock")
-
     def flushed(self) -> int:
-        (stored,) = self._store.get([_FLUSHED])
+        (stored,) = self._store.get([FLUSHED])
         return stored.version if stored else 0
 
     def position(self) -> int:
@@ -57,9 +52,9 @@ class Checkpoints:
         return None
 
     def save(self, position: int, arrays: Arrays) -> None:
-        """The caller holds the lock, and has written the profiles and documents up to the position."""
+        """The caller holds the lock on profiles, and has written the profiles and documents up to the position."""
         if (flushed := self.flushed()) < position:
-            self._store.put([Write(_FLUSHED, flushed, position, b"")])
+            self._store.put([Write(FLUSHED, flushed, position, b"")])
         remove_drafts(self._path)
         write_folder(self._path / str(position), FORMAT, {}, arrays)
         under_other_settings = [path for path in self._folder.glob("*/") if path != self._path]

@@ -3,12 +3,10 @@
 import logging
 import secrets
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from threading import RLock
-
-from filelock import Timeout
 
 from nextpick.core.errors import NewerFormat, Unavailable
 from nextpick.core.fields import FieldType
@@ -19,6 +17,7 @@ from nextpick.core.settings import Settings
 from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
 from nextpick.engine.status import Status, status
+from nextpick.engine.store_watch import StandIn, StoreDown, WatchedStore
 from nextpick.engine.warm_up import warm_up, warm_up_news, warm_up_people, warm_up_vectors
 from nextpick.models.model import Model
 from nextpick.models.registry import ModelRegistry
@@ -27,8 +26,11 @@ from nextpick.ranking.built_in import DEFAULT_SCENARIO
 from nextpick.ranking.explanation import verdict
 from nextpick.ranking.scenario import Scenario
 from nextpick.state.people import matches
+from nextpick.state.stored_fields import Sieve
+from nextpick.storage.file_lock import LocalLock
+from nextpick.storage.locks import SharedLock, holding
 from nextpick.storage.log import EventLog, scan
-from nextpick.storage.manifests import Damaged
+from nextpick.storage.manifests import Damaged, manifest_checksum
 from nextpick.storage.state import StateStore
 
 CHECKPOINT_RECORDS = 100_000
@@ -51,16 +53,28 @@ def answer_id(now: float) -> str:
 class Follower:
     """Safe to use from several threads. Every read first applies what the log has gained."""
 
-    def __init__(self, settings: Settings, log: EventLog, store: StateStore, folder: Path) -> None:
-        self._settings, self._log, self._store = settings, log, store
-        self._checkpoints, self._registry = Checkpoints(folder, settings, store), ModelRegistry(folder)
+    def __init__(
+        self,
+        settings: Settings,
+        log: EventLog,
+        store: StateStore,
+        folder: Path,
+        fleet_lock: Callable[[], SharedLock] | None = None,
+    ) -> None:
+        self.settings, self._log, self._folder, self._registry = settings, log, folder, ModelRegistry(folder)
+        self._unwatched_store = store
+        self._open_store()
+        self._new_lock = fleet_lock or (lambda: LocalLock(folder / "checkpoints" / "lock"))
+        # Runs filters on the fields that only a search index holds.
+        self.sieve: Sieve | None = None
         self._lock = RLock()
         # Taken inside `_lock`, or alone. A catch-up lets go of it between batches, when the engine is `_whole`.
         self._touching = RLock()
         self._whole: Engine | None = None
         self._batch_records = BATCH_RECORDS
         self._engine: Engine | None = None
-        self._model_name: str | None = None
+        # Its name and checksum. In a fleet, a model that was never shared may be replaced by one of the same name.
+        self._model_tried: tuple[str, str] | None = None
         self._model_problem: str | None = None
         self._checkpointed_at, self._erased_at = time.monotonic(), 0
 
@@ -71,8 +85,9 @@ class Follower:
             try:
                 engine = self._catch_up(progress)
             except BaseException:
-                # A batch may be half applied. Starting again from the checkpoint keeps it from counting twice.
-                self._engine = self._whole = None
+                if self._whole is None:
+                    # A batch may be half applied. Starting again from the checkpoint keeps it from counting twice.
+                    self._engine = None
                 raise
             with self._touching:
                 self._whole = engine
@@ -83,6 +98,19 @@ class Follower:
         """The engine without waiting for it to catch up, if there is one. Do not call `reading` inside this."""
         with self._touching:
             yield self._whole
+
+    @contextmanager
+    def without_store(self, stand_in: StandIn) -> Iterator[Engine | None]:
+        """As `as_it_stands`, while a remote state store is down."""
+        with self._touching:
+            if self._watch is None:
+                raise StoreDown("The state store cannot be read.")
+            with self._watch.replaced_by(stand_in):
+                yield self._whole
+
+    def writing_profiles(self, wait: float | None = None) -> AbstractContextManager[bool]:
+        """The lock under which profiles and checkpoints are written. It gives whether it was had in time."""
+        return holding(self._new_lock(), wait)
 
     @property
     def model_name(self) -> str | None:
@@ -167,9 +195,9 @@ class Follower:
         self.catch_up()
         self._batch_records = SERVING_BATCH_RECORDS
         warm_up()
-        if self._settings.preset == "people":
+        if self.settings.preset == "people":
             warm_up_people()
-        elif self._settings.preset == "news":
+        elif self.settings.preset == "news":
             warm_up_news()
 
     def maintain(self) -> None:
@@ -180,53 +208,69 @@ class Follower:
             unsaved = engine.state.position - saved
         overdue = unsaved > 0 and time.monotonic() - self._checkpointed_at > CHECKPOINT_SECONDS
         if unsaved >= CHECKPOINT_RECORDS or overdue or self._erased_at > saved:
-            with suppress(Timeout), self._checkpoints.lock().acquire(blocking=False):
-                self._write_checkpoint()
+            with self.writing_profiles(0) as is_ours:
+                if is_ours:
+                    self._write_checkpoint()
 
     def checkpoint(self, progress: Progress = silently) -> None:
         self.catch_up(progress)
-        with self._checkpoints.lock():
+        with self.writing_profiles():
             self._write_checkpoint()
 
     def _write_checkpoint(self) -> None:
         """Only the copy is made under the engine's lock. Requests go on while it is written."""
         self._checkpointed_at = time.monotonic()
         with self.reading() as engine:
-            state, position = engine.state, engine.state.position
-            if position <= self._checkpoints.position():
+            state, position, checkpoints = engine.state, engine.state.position, self._checkpoints
+            if position <= checkpoints.position():
                 return
             self._forget_flushed(engine)
             arrays, profiles, documents = state.save(), state.profiles.pending(), state.documents.pending()
         state.profiles.write(profiles)
         state.documents.write(documents)
-        self._checkpoints.save(position, arrays)
+        checkpoints.save(position, arrays)
         with self._lock, self._touching:
             state.profiles.forget(position)
             state.documents.forget(position)
 
     def _catch_up(self, progress: Progress) -> Engine:
+        if self._watch and self._watch.is_lost:
+            logger.error("The state store has lost data. Profiles are rebuilt from the log; what was served is gone.")
+            with self._touching:
+                self._engine = self._whole = None
+                self._open_store()
         if opening := self._engine is None:
-            self._engine, self._model_name = Engine(self._settings, self._store), None
+            self._engine, self._model_tried = Engine(self.settings, self._watch or self._unwatched_store), None
+            if stored := self._engine.state.catalog.stored:
+                stored.sieve = self.sieve
             if arrays := self._checkpoints.load(self._log.last_position()):
                 self._engine.state.load(arrays)
         state = self._engine.state
         start = flushed = state.position
         for batch in scan(self._log, start, BATCH_RECORDS if opening else self._batch_records):
+            if self._watch:
+                # Some records read the store. If it is down, the engine stays as it is, and can still answer.
+                self._watch.get([])
             with self._touching:
                 self._whole = None
                 self._engine.apply(batch)
                 self._note_erasures(self._engine, batch)
                 self._whole = self._engine
             if state.position - flushed >= FLUSH_RECORDS:
-                with suppress(Timeout), self._checkpoints.lock().acquire(blocking=False):
-                    self._forget_flushed(self._engine)
-                    for journal in (state.profiles, state.documents):
-                        journal.flush(flushed := state.position)
+                with self.writing_profiles(0) as is_ours:
+                    if is_ours:
+                        self._forget_flushed(self._engine)
+                        for journal in (state.profiles, state.documents):
+                            journal.flush(flushed := state.position)
             if progress is not silently:
                 progress("Updating live state", state.position - start, self._log.last_position() - start)
         if opening:
             self._swap_model()
         return self._engine
+
+    def _open_store(self) -> None:
+        self._watch = WatchedStore(self._unwatched_store) if self.settings.backends.state else None
+        self._checkpoints = Checkpoints(self._folder, self.settings, self._watch or self._unwatched_store)
 
     def _forget_flushed(self, engine: Engine) -> None:
         """Also comes before each write of profiles, which could otherwise bring back one that was purged."""
@@ -245,7 +289,7 @@ class Follower:
 
     def _swap_model(self) -> None:
         name = self._registry.live_name()
-        if name is None or name == self._model_name:
+        if name is None or (tried := (name, manifest_checksum(self._registry.folder / name))) == self._model_tried:
             return
         try:
             model = Model.load(self._registry.folder / name)
@@ -254,7 +298,7 @@ class Follower:
         if model and model.parts.keys() & {"vectors", "word2vec"}:
             warm_up_vectors()
         with self.reading() as engine:
-            self._model_name = name
+            self._model_tried = tried
             if model and model.fits(engine.state.catalog):
                 engine.model, self._model_problem = model, None
                 return

@@ -8,7 +8,14 @@ import msgspec
 from msgspec import Struct
 
 from nextpick.core.errors import NotFound
-from nextpick.storage.manifests import Damaged, numbered_folders, read_manifest, remove_drafts, write_durably
+from nextpick.storage.manifests import (
+    Damaged,
+    manifest_checksum,
+    numbered_folders,
+    read_manifest,
+    remove_drafts,
+    write_durably,
+)
 
 FORMAT = 1
 
@@ -59,11 +66,21 @@ class ModelRegistry:
                 models.append(msgspec.convert(about | {"name": path.name, "live": path.name == live}, ModelInfo))
         return models
 
+    def checksums(self) -> dict[str, str]:
+        return {path.name: manifest_checksum(path) for path in numbered_folders(self.folder)}
+
     def next_name(self) -> str:
         return str(max((int(path.name) for path in numbered_folders(self.folder)), default=0) + 1)
 
     def publish(self, name: str) -> None:
         write_durably(self._pointer, name.encode())
+
+    def unpublish(self) -> None:
+        self._pointer.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        """Workers that still map it keep its pages."""
+        shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def roll_back(self, name: str | None = None) -> ModelInfo:
         """Make a kept model live: by default, the last one published before the live one."""
@@ -82,8 +99,8 @@ class ModelRegistry:
         return msgspec.structs.replace(chosen[0], live=True)
 
     def prune(self, keep: int) -> None:
-        """The caller holds the training lock. Workers that still map a removed model keep its pages."""
+        """The caller holds the training lock."""
         remove_drafts(self.folder)
         for path in numbered_folders(self.folder)[keep:]:
             if path.name != self.live_name():
-                shutil.rmtree(path)
+                self.remove(path.name)

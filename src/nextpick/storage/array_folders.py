@@ -1,8 +1,6 @@
 """A folder of arrays and a manifest: the stored form of models and checkpoints. Nothing is pickled."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,16 +10,14 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, read_manifest, sync_folder, write_durably
+from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, drafted, read_manifest, write_durably
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 def write_folder(path: Path, version: int, about: Mapping[str, Any], arrays: Arrays) -> None:
     """The folder appears whole or not at all."""
-    draft = path.with_name(f".{path.name}-{secrets.token_hex(4)}")
-    draft.mkdir(parents=True)
-    try:
+    with drafted(path) as draft:
         for name, array in arrays.items():
             with (draft / f"{name}.npy").open("wb") as file:
                 np.save(file, array, allow_pickle=False)
@@ -29,10 +25,6 @@ def write_folder(path: Path, version: int, about: Mapping[str, Any], arrays: Arr
                 os.fsync(file.fileno())
         manifest = Manifest(version, dict(about), {name: _checksum(array) for name, array in arrays.items()})
         write_durably(draft / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-        draft.rename(path)
-        sync_folder(path.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:

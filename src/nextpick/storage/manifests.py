@@ -1,11 +1,15 @@
 """The manifest of an array folder, which can be read without the numeric stack."""
 
 import os
+import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import xxhash
 
 from nextpick.core.errors import NewerFormat, NextpickError
 
@@ -34,6 +38,28 @@ def read_manifest(folder: Path, version: int) -> Manifest:
         return msgspec.json.decode(text, type=Manifest)
     except (OSError, msgspec.DecodeError) as error:
         raise Damaged(f"{folder} has no readable manifest: {error}") from error
+
+
+def manifest_checksum(folder: Path) -> str:
+    """It tells one folder's contents from another's. It is empty if there is no manifest."""
+    try:
+        return xxhash.xxh3_64_hexdigest((folder / MANIFEST).read_bytes())
+    except FileNotFoundError:
+        return ""
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A folder to fill with synced files. It appears at `path` whole or not at all."""
+    draft = path.with_name(f".{path.name}-{secrets.token_hex(4)}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        sync_folder(draft)
+        draft.rename(path)
+        sync_folder(path.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def numbered_folders(parent: Path) -> list[Path]:

@@ -7,6 +7,7 @@ take turns, and number their rows on from the highest. Appends that arrive toget
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from typing import NamedTuple, cast
 
 from nextpick.backends.postgres import log_browsing
 from nextpick.backends.postgres.connections import PATIENT
@@ -17,7 +18,7 @@ from nextpick.backends.postgres.log_writing import Writer
 from nextpick.backends.postgres.schema import Schema, Step, schema_name
 from nextpick.backends.sql.database import id_hash
 from nextpick.core.errors import Conflict
-from nextpick.core.records import Batch, Deletion, Merge, Record
+from nextpick.core.records import Batch, Merge, Record
 from nextpick.storage.log import Census, EventPage, EventQuery, UserPage
 
 STEPS: list[Step] = [
@@ -70,11 +71,18 @@ _MARK = "SELECT (SELECT mark FROM {schema}.mark)"
 _SET_MARK = "INSERT INTO {schema}.mark (mark) VALUES (%s) ON CONFLICT (single) DO UPDATE SET mark = excluded.mark"
 
 
+class Erasure(NamedTuple):
+    """A call of `erase`, in its place among records."""
+
+    user: str
+    time: float
+    also_item: bool
+
+
 class PostgresLog:
-    def __init__(self, url: str, project: str, *, users_are_items: bool = False) -> None:
+    def __init__(self, url: str, project: str) -> None:
         self._schema = Schema(url, schema_name("log", project), STEPS)
         self._appends = Gathering(self._append, all_or_none=True)
-        self._users_are_items = users_are_items
 
     def append(self, records: Sequence[Record]) -> int:
         return sum(self._appends.write(list(map(row_of, records))))
@@ -89,12 +97,11 @@ class PostgresLog:
         return mark
 
     def append_marked(
-        self, records: Sequence[Record], expected: bytes | None, mark: Callable[[list[bool]], bytes]
+        self, records: Sequence[Record | Erasure], expected: bytes | None, mark: Callable[[list[bool]], bytes]
     ) -> list[bool] | None:
         """If the mark is as expected, moves it, and says which records were new. Otherwise changes nothing.
 
-        `mark` makes the next one from that answer. A merge obeys the rule of `merge`, and a user's
-        deletion does what `erase` does.
+        `mark` makes the next one from that answer. A merge obeys the rule of `merge`.
         """
         new: list[bool] = []
         with self._writing() as writer:
@@ -102,7 +109,7 @@ class PostgresLog:
                 return None
             for is_plain, alike in groupby(records, _is_plain):
                 run = list(alike)
-                new += writer.append(run) if is_plain else [self._obey(writer, record) for record in run]
+                new += writer.append(cast(list[Record], run)) if is_plain else [_obey(writer, record) for record in run]
             writer.run(_SET_MARK, [mark(new)])
         return new
 
@@ -178,11 +185,12 @@ class PostgresLog:
         with self._writing() as writer:
             return writer.send(prepared)
 
-    def _obey(self, writer: Writer, record: Record) -> bool:
-        if isinstance(record, Deletion):
-            writer.erase(record.id, record.time, self._users_are_items)
-        return not isinstance(record, Merge) or writer.merge(record) is None
+
+def _obey(writer: Writer, record: Record | Erasure) -> bool:
+    if isinstance(record, Erasure):
+        writer.erase(*record)
+    return not isinstance(record, Merge) or writer.merge(record) is None
 
 
-def _is_plain(record: Record) -> bool:
-    return not (isinstance(record, Merge) or (isinstance(record, Deletion) and record.subject == "user"))
+def _is_plain(record: Record | Erasure) -> bool:
+    return not isinstance(record, Merge | Erasure)

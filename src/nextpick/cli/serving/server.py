@@ -16,21 +16,22 @@ from granian.log import LogLevels
 from granian.server.mp import MPServer
 
 from nextpick.cli.failures import explained
+from nextpick.cli.serving.inputs import following_inputs
 from nextpick.cli.serving.job_running import running_jobs
 from nextpick.cli.serving.logs import log_to_standard_error
 from nextpick.cli.serving.news import news_services
 from nextpick.cli.serving.port import reserved
-from nextpick.cli.serving.processes import STOP_WAIT
+from nextpick.cli.serving.processes import STOP_WAIT, allow_connections
 from nextpick.cli.serving.recording import recording
 from nextpick.cli.serving.retraining import retraining
 from nextpick.cli.serving.run_folder import run_folder
+from nextpick.cli.serving.warehousing import warehousing
 from nextpick.cli.serving.worker import load_worker
 from nextpick.cli.wiring import project_in
 from nextpick.core.errors import Unavailable
 
 # Granian prints to standard output unless its records are passed up to the root logger.
 _GRANIAN_LOGGING = {"handlers": {}, "loggers": {"_granian": {"propagate": True}}}
-_CONNECTIONS_PER_WORKER = 1024
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ def serve(
             interface=Interfaces.ASGI,
             workers=workers,
             websockets=False,
-            backpressure=_CONNECTIONS_PER_WORKER,
+            backpressure=allow_connections(),
             respawn_failed_workers=True,
             workers_kill_timeout=STOP_WAIT,
             log_level=LogLevels.error,
@@ -100,7 +101,9 @@ def serve(
         Thread(target=announce, name="announce", daemon=True).start()
         stack.enter_context(news_services(root, host, thrift_port))
         stack.enter_context(recording(root, project.settings, run.metrics))
-        stack.enter_context(running_jobs(root, project.settings))
+        stack.enter_context(running_jobs(root, project.settings, train=train))
+        stack.enter_context(following_inputs(root, project.settings.operations))
+        stack.enter_context(warehousing(root, project.settings))
         if train:
             stack.enter_context(retraining(root, project.settings))
         try:

@@ -15,7 +15,7 @@ routes = Routes()
 @routes.page("/models")
 def models_page(visit: Visit) -> Page:
     project = visit.project
-    models, jobs = ModelRegistry(project.folder).list(), visit.jobs.list(project.name)
+    models, jobs = project.models.list(), visit.jobs.list(project.name)
     live = next((model for model in models if model.live), None)
     with project.follower.reading() as engine:
         model = engine.model
@@ -57,7 +57,7 @@ def evaluate(visit: Visit) -> Redirect:
 
 @routes.action("/models/rollback")
 def roll_back(visit: Visit) -> Redirect:
-    model = ModelRegistry(visit.project.folder).roll_back(visit.text("name"))
+    model = visit.project.models.roll_back(visit.text("name"))
     return Redirect(visit.url("/models"), visit.say("Model {name} is live.", name=model.name))
 
 

@@ -12,7 +12,7 @@ from nextpick.evaluation.findings import METHOD_MEANINGS
 from nextpick.experiments.definition import Experiment
 from nextpick.experiments.findings import LABELS
 from nextpick.ranking.scenario import Scenario
-from nextpick.state.catalog import NOT_COLUMNS
+from nextpick.state.stored_fields import NOT_COLUMNS
 
 _VERSIONS_SHOWN = 30
 _NOT_IN_FILTERS = (*NOT_COLUMNS, "vector", "vector_of")

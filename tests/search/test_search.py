@@ -1,20 +1,23 @@
-import shutil
+"""The contract of a text index, which every one is held to."""
+
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from nextpick.api.http.public import public_request
 from nextpick.cli.wiring import project_in
 from nextpick.control.documents import delete_document, write_documents
+from nextpick.control.erasure import erase_user, purge_everything
 from nextpick.control.scenario_documents import read_scenario
 from nextpick.core.errors import InvalidInput
 from nextpick.core.records import Event
 from nextpick.search.request import Search
 from nextpick.search.tokens import query_words, tokens
+from tests.search.asking import add, ids, search, use_opensearch
 
 TITLES = {
     "gala": "Gala apples",
@@ -35,17 +38,11 @@ TITLES = {
 }
 
 
-def add(project, *items, partial=False):
-    write_documents(project, "item", items, time.time(), partial=partial)
-
-
-def search(project, q, **options):
-    asked = msgspec.convert({"q": q, **options}, Search)
-    return project.search(asked, asked.request(), time.time())
-
-
-def ids(project, q, **options):
-    return [hit.id for hit in search(project, q, **options).items]
+@pytest.fixture(params=["embedded", "opensearch"])
+def root(request, root):
+    if request.param == "opensearch":
+        use_opensearch(root, request.getfixturevalue("search_url"))
+    return root
 
 
 @pytest.fixture
@@ -150,22 +147,6 @@ def test_a_scenario_named_search_shapes_only_what_matches(shop):
     assert (ids(shop, "apples"), ids(shop, "toy")) == (["#juice", "#gala"], ["#three"])
 
 
-def test_the_index_costs_nothing_until_used_and_is_rebuilt_when_lost(shop, root):
-    folder = shop.folder / "search"
-    shop.maintain()
-    assert not folder.exists()
-    assert ids(shop, "garden") == ["#cart"]
-    built = set(folder.glob("*/"))
-    with project_in(root) as restarted:
-        assert (ids(restarted, "garden"), set(folder.glob("*/"))) == (["#cart"], built)
-    next(folder.glob("*/meta.json")).write_text("{")
-    with project_in(root) as restarted:
-        assert ids(restarted, "garden") == ["#cart"]
-    shutil.rmtree(folder)
-    add(shop, {"id": "hose", "title": "Garden hose"})
-    assert set(ids(shop, "garden")) == {"#cart", "hose"}
-
-
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text(max_size=30) | st.text("苹果的手机和aé1 '-ア", max_size=12))
 def test_any_title_is_found_by_itself(project, title):
@@ -187,16 +168,34 @@ def test_a_pin_that_does_not_match_hides_nothing(project):
     assert ids(project, "plums") == ["b"]
 
 
-def test_the_dictionary_is_loaded_ahead_of_queries_and_only_for_chinese_items(project, root, monkeypatch):
-    add(project, {"id": "a", "title": "Pears"})
-    segmented = []
-    with monkeypatch.context() as patched:
-        patched.setattr("nextpick.search.tokens.words", lambda text: segmented.append(text) or [])
-        assert ids(project, "苹果") == []
-        assert not segmented
-        add(project, {"id": "b", "title": "苹果"})
-        project.search_index.maintain()
-        segmented.clear()
-        with project_in(root) as worker:
-            worker.search_index.maintain()
-        assert segmented
+def test_a_slip_in_an_unfinished_word_is_forgiven(shop):
+    for q in ("birthdya card", "card brith", "card birtd", "card bixrthd", "card xirthd"):
+        assert ids(shop, q) == ["#card"], q
+    assert ids(shop, "bxrxhd") == []
+
+
+def test_the_longest_queries_and_the_oddest_fields_are_only_text(project):
+    words = [f"{a}{b}ndlessly" for a in "bcdf" for b in "aeiouyrl"]
+    add(project, {"id": "long", "title": " ".join(words)}, {"id": "han", "title": "中华人民共和国" * 20})
+    add(project, {"id": "odd", "a.b": "quince", "a": "x" * 50_000, "_id": "medlar", "*": ["sloe", '"}\n{']})
+    assert ids(project, " ".join(f"{word[:-2]}yl" for word in words)) == ["long"]
+    assert ids(project, "共和国中华人民" * 100) == ["han"]
+    assert ids(project, "quince medlar sloe") == ["odd"]
+
+
+def test_a_public_key_cannot_test_for_a_word_in_a_private_field(project):
+    add(project, {"id": "a", "title": "Pears", "supplier": "Orchard"})
+    for q, expected in {"pears": ["a"], "orchard": []}.items():
+        asked = Search(q=q)
+        found = project.search(asked, public_request(asked.request(), project.settings), time.time())
+        assert ([hit.id for hit in found.items], ids(project, q)) == (expected, ["a"])
+
+
+@pytest.mark.parametrize("preset", ["people"])
+def test_an_erased_person_is_not_found_and_others_still_are(project):
+    write_documents(project, "user", [{"id": id, "title": f"{id} sailor"} for id in ("ann", "bo")], 1.0, partial=False)
+    assert sorted(ids(project, "sailor")) == ["ann", "bo"]
+    erase_user(project, "ann", time.time())
+    assert ids(project, "sailor") == ["bo"]
+    purge_everything(project, time.time())
+    assert ids(project, "sailor") == ["bo"]

@@ -43,6 +43,7 @@ class Found(Struct):
     items: list[Hit]
     cursor: str | None = None
     note: str | None = None
+    fallback: bool = False
 
 
 class Match(Struct):

@@ -4,6 +4,7 @@ The index only chooses which items are looked at. The engine checks and scores e
 """
 
 from dataclasses import replace
+from operator import methodcaller
 
 import numpy as np
 from msgspec.structs import replace as replace_fields
@@ -119,7 +120,7 @@ class Retrieval:
         depth = request.count + len(empty.context.earlier) + (self._limits.reads if empty.scenario.rules else _SPARE)
         depth = min(depth, deepest := max(self._limits.most_reads // 2, 1))
         while True:
-            hits, unknown = self._consultant.ask(state, lambda copy, depth=depth: copy.best(condition, order, depth))
+            hits, unknown = self._consultant.ask(state, methodcaller("best", condition, order, depth))
             found = np.array([item for item, _ in hits if item < len(gate)], np.int32)
             found = found[gate[found] & ~unknown[found]]
             items = np.concatenate((found, open_items(gate & unknown)))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from nextpick.backends.opensearch.clauses import DslClauses
 from nextpick.backends.opensearch.connection import Connection, Refused
 from nextpick.backends.opensearch.copy import IndexCopy
-from nextpick.backends.opensearch.mapping import index_definition
+from nextpick.backends.opensearch.mapping import Json, index_definition
 from nextpick.search.interface import Copy, Gone
 
 
@@ -37,7 +37,7 @@ class OpenSearch:
 
     def create(self, layout: str, number: int, columns: Iterable[str]) -> None:
         index = f"{self._stem}.{layout}.{number}"
-        body = index_definition(columns) | {"aliases": {f"{index}.{int(time.time())}-{secrets.token_hex(6)}": {}}}
+        body: Json = index_definition(columns) | {"aliases": {f"{index}.{int(time.time())}-{secrets.token_hex(6)}": {}}}
         try:
             self._connection.call("PUT", f"/{index}", body, slow=True)
         except Refused as refusal:

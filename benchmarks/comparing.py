@@ -1,0 +1,73 @@
+"""Sets two contestants side by side, and says whether the ratio reaches its target."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+from benchmarks.load import Call, saturate
+from benchmarks.processes import Server
+
+CONNECTIONS = 16
+TURNS, TURN_SECONDS, WARM_UP_SECONDS = 6, 1.2, 1.0
+HEADING = "| Measure | nextpick | Beside | Its figure | Ratio | Target | |\n|---|---|---|---|---|---|---|"
+
+
+class Figure(NamedTuple):
+    measure: str
+    ours: float
+    beside: str
+    theirs: float
+    unit: str
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def misses(self) -> bool:
+        ratio = self.ours / self.theirs
+        return ratio < (self.least or 0) or (self.most is not None and ratio > self.most)
+
+    def __str__(self) -> str:
+        ours, theirs = (
+            f"{n:,.{0 if n >= 100 else 1 if n >= 10 else 2}f} {self.unit}" for n in (self.ours, self.theirs)
+        )
+        target = f"at least {self.least:g}x" if self.least else f"at most {self.most:g}x" if self.most else ""
+        ratio, verdict = f"{self.ours / self.theirs:,.2f}x", target and ("MISS" if self.misses else "pass")
+        return f"| {' | '.join((self.measure, ours, self.beside, theirs, ratio, target, verdict))} |"
+
+
+def in_turns(*measures: Callable[[], float], turns: int = TURNS) -> list[list[float]]:
+    """Each one's results. The order is reversed each round, so that the machine's drift falls on all alike."""
+    results: list[list[float]] = [[] for _ in measures]
+    for turn in range(turns):
+        for place in range(len(measures))[:: -1 if turn % 2 else 1]:
+            results[place].append(measures[place]())
+    return results
+
+
+class Loaded:
+    """A server under closed-loop load. It is paused between its turns."""
+
+    def __init__(self, server: Server, calls: Sequence[Call], connections: int = CONNECTIONS) -> None:
+        self._server, self._calls, self._connections = server, cycle(calls), connections
+        saturate(server.url, self._calls, connections, WARM_UP_SECONDS)
+        server.pause()
+        self._cpu_before, self._answered = server.cpu_seconds(), 0
+
+    def rate(self) -> float:
+        times, seconds = self._turn()
+        return len(times) / seconds
+
+    def median_ms(self) -> float:
+        return 1000 * statistics.median(self._turn()[0])
+
+    def cpu_ms(self) -> float:
+        """For each request so far, over all the server's processes."""
+        return 1000 * (self._server.cpu_seconds() - self._cpu_before) / self._answered
+
+    def _turn(self) -> tuple[list[float], float]:
+        self._server.resume()
+        replies, seconds = saturate(self._server.url, self._calls, self._connections, TURN_SECONDS)
+        self._server.pause()
+        self._answered += len(replies)
+        return [reply.seconds for reply in replies], seconds

@@ -20,7 +20,7 @@ from nextpick.demos.shop.demo import stock_the_shop
 from nextpick.demos.shop.foods import FOODS, OTHER, chinese_name
 from nextpick.demos.shop.groceries import load_groceries
 from nextpick.demos.shop.tables import carts, categories, orders, products
-from tests.demos.databases import mariadb
+from tests.demos.databases import empty_database
 from tests.demos.generated import write_small_shop
 from tests.demos.sites import Visitor, check_out, site_alone, terms_shown, waiting
 
@@ -28,10 +28,10 @@ HOSTILE = '<b>"梨" 🍐 {0} {{ 7 }}'
 
 
 @pytest.fixture(scope="module", params=["sqlite", "mariadb"])
-def site(request, tmp_path_factory):
+def site(request, tmp_path_factory, server_url):
     write_small_shop(folder := tmp_path_factory.mktemp("shop"))
     with ExitStack() as stack:
-        url = stack.enter_context(mariadb())() if request.param == "mariadb" else f"sqlite:///{folder}/site.db"
+        url = empty_database(server_url) if request.param == "mariadb" else f"sqlite:///{folder}/site.db"
         site = stack.enter_context(site_alone(SHOP, url))
         with site.database.begin() as db:
             stock_the_shop(db, load_groceries(time.time(), folder))

@@ -12,7 +12,7 @@ from nextpick.demos.shop.demo import stock_the_shop
 from nextpick.demos.shop.groceries import load_groceries
 from nextpick.demos.shop.tables import products
 from tests.cli.servers import eventually
-from tests.demos.databases import mariadb
+from tests.demos.databases import empty_database
 from tests.demos.generated import write_small_shop
 from tests.demos.sites import Visitor, check_out, running_demo, site_alone, waiting
 
@@ -20,11 +20,10 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def shop(chromium, tmp_path_factory):
+def shop(chromium, tmp_path_factory, server_url):
     write_small_shop(folder := tmp_path_factory.mktemp("journey"))
     with (
-        mariadb() as empty_database,
-        running_demo("shop", folder, "--data", folder, "--database", empty_database()) as shop,
+        running_demo("shop", folder, "--data", folder, "--database", empty_database(server_url)) as shop,
     ):
         yield shop
 

@@ -78,7 +78,7 @@ class Bookmark:
     def position(self, kind: type[Position]) -> Position | None:
         if (standing := self.standing()).rewound:
             self._update(lambda standing: setattr(standing, "rewound", False))
-        return None if standing.position is None else msgspec.convert(standing.position, kind)
+        return None if standing.position is None else msgspec.convert(standing.position, kind, str_keys=True)
 
     def rewind(self) -> None:
         """A process that is following the input notices within a BEAT."""

@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from nextpick.core.backend_settings import expanded
@@ -68,6 +68,12 @@ class Cluster:
         self.admin.poll(0)
         self._last_error = None
         return Topic(str(found.topic_id), sorted(partition.id for partition in found.partitions))
+
+    def show_offsets(self, group: str, offsets: list[TopicPartition]) -> None:
+        """It may be refused. A consumer's own commit would keep it from closing for as long as the cluster is down."""
+        with suppress(KafkaException):
+            request = [ConsumerGroupTopicPartitions(group, offsets)]
+            self.admin.alter_consumer_group_offsets(request, request_timeout=TIMEOUT)[group].result()
 
     def _hear(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

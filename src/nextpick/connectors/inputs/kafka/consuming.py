@@ -6,7 +6,7 @@ take half the messages. They are committed too, but only so that Kafka's own too
 
 import time
 from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 from msgspec import Struct
@@ -63,9 +63,6 @@ def follow_topic(project: Project, spec: KafkaInput, bookmark: Bookmark) -> Gene
                     duplicates=len(converted.records) - stored,
                     rejected=len(converted.causes),
                 )
-                if messages:
-                    with suppress(KafkaException):
-                        consumer.commit(offsets=_listed(cluster.topic, offsets), asynchronous=True)
                 # An open transaction puts the end of what can be read before the end of the partition.
                 behind -= {message.partition() for message in polled if message.error()}
                 behind = {partition for partition in behind if offsets.next[partition] < ends[partition]}
@@ -74,6 +71,7 @@ def follow_topic(project: Project, spec: KafkaInput, bookmark: Bookmark) -> Gene
                 if time.monotonic() - described > BEAT:
                     if cluster.describe(cluster.topic) != topic:
                         break
+                    cluster.show_offsets(settings["group.id"], _listed(cluster.topic, offsets))
                     described = time.monotonic()
 
 

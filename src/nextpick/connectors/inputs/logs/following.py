@@ -55,6 +55,7 @@ class _Follower:
         self._saved = bookmark.position(Cursors) or Cursors()
         self._missed: dict[Cursor, int] = {}
         self._is_first_round = True
+        self._warned_of: tuple[int, int] | None = None
 
     def round(self) -> Iterator[bool]:
         known = self._saved.files
@@ -127,6 +128,9 @@ class _Follower:
                 break
         if not lines and (tape.is_packed or tape.cursor.offset == part.status.st_size):
             self._note(part, tape, finished=True)
+        elif part.is_quiet and self._warned_of != part.version:
+            self._warned_of = part.version
+            self._bookmark.warn(f"Line {tape.cursor.line + 1:,} of {part.path} is not read until a line feed ends it.")
 
     def _store(self, part: Part, tape: Tape, lines: list[bytes], more_may_come: bool) -> int | None:
         """Stores the rows that these lines begin with, and returns how many lines that took.

@@ -109,7 +109,7 @@ class Binlog:
         self._connections += 1
         if self._connections > 2:
             raise pymysql.OperationalError(_CONNECTION_LOST, "the connection to its binlog was lost")
-        return pymysql.connect(**settings)
+        return pymysql.connect(database=settings.pop("db", None), **settings)
 
     def _ends_a_transaction(self, event: Any) -> bool:
         if isinstance(event, _ROW_EVENTS):

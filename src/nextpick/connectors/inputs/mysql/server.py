@@ -61,6 +61,8 @@ class Server:
                 )
             except TypeError as error:
                 raise InvalidInput(f"In options: {error}.") from None
+            # As the binlog spells it, which may be in another case.
+            self.database = self.query("SELECT DATABASE()")[0][0]
             self.query("SET time_zone = '+00:00'")
             # Without it, the position of a snapshot is unknown, and locks have to stand in for that.
             self._has_snapshots = bool(self._snapshot_status())

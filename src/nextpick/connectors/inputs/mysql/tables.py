@@ -129,6 +129,11 @@ class SourceTable:
 def _describe(server: Server, name: str) -> dict[str, Column]:
     if not (described := server.query(_COLUMNS, [name])):
         raise NotFound(f'{server.shown} has no table "{name}" that this account may read. Check its name and grants.')
+    kinds = dict(server.query(f"SELECT table_name, table_type FROM information_schema.tables WHERE {_HERE}", [name]))
+    if name not in kinds:
+        raise NotFound(f'The binlog spells the table "{name}" as "{min(kinds)}". Write it so in the settings.')
+    if kinds[name] != "BASE TABLE":
+        raise InvalidInput(f'"{name}" is not a plain table ({kinds[name].lower()}), so the binlog lacks its changes.')
     definition = ""
     # An account that may read only some columns is not shown this.
     with suppress(pymysql.OperationalError):

@@ -34,9 +34,7 @@ def open_log(postgres_url):
     from nextpick.backends.postgres.log import PostgresLog
 
     with ExitStack() as stack:
-        yield lambda project="shop", **options: stack.enter_context(
-            closing(PostgresLog(postgres_url, project, **options))
-        )
+        yield lambda project="shop": stack.enter_context(closing(PostgresLog(postgres_url, project)))
 
 
 def seen_through(log):
@@ -135,9 +133,11 @@ def test_a_marked_append_happens_only_at_the_expected_mark(open_log):
 
 
 def test_a_marked_append_merges_and_erases_in_order(open_log):
+    from nextpick.backends.postgres.log import Erasure
+
     merges = [Merge("guest", "ann", 3.0), Merge("guest", "bob", 3.0)]
-    sent = [view(1, "guest"), Edit("item", "ann", {}, 2.0), *merges, Deletion("user", "ann", 9.0), view(2)]
-    log = open_log(users_are_items=True)
+    sent = [view(1, "guest"), Edit("item", "ann", {}, 2.0), *merges, Erasure("ann", 9.0, True), view(2)]
+    log = open_log()
     assert log.append_marked(sent, None, lambda new: b"1") == [True, True, True, False, True, True]
     deletions = [Deletion("user", name, 9.0) for name in ("ann", "guest")]
     assert log.read(0, 99).records == [Mention("apple", "view"), Mention("ann"), *deletions, view(2)]

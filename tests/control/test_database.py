@@ -11,7 +11,7 @@ def step(sql):
     return lambda connection: connection.exec_driver_sql(sql)
 
 
-CREATE, ADD_ROW = step("CREATE TABLE notes (n)"), step("INSERT INTO notes VALUES (1)")
+CREATE, ADD_ROW = step("CREATE TABLE notes (n INTEGER)"), step("INSERT INTO notes VALUES (1)")
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def rows(database):
 
 def test_each_subject_has_its_own_version(database):
     migrate(database, "notes", [CREATE])
-    migrate(database, "others", [step("CREATE TABLE others (n)")])
+    migrate(database, "others", [step("CREATE TABLE others (n INTEGER)")])
     migrate(database, "notes", [CREATE, ADD_ROW])
     assert rows(database) == 1
     with pytest.raises(NewerFormat, match="notes in format 2"):

@@ -58,7 +58,7 @@ def copy_state(source: StateStore, target: StateStore, last_key: str, progress: 
 
 def has_control_data(database: ControlDatabase) -> bool:
     with database.transaction(writing=False) as connection:
-        names = set(inspect(connection).get_table_names()) - {"formats", "revision"}
+        names = set(inspect(connection).get_table_names()) - {"format", "formats", "revision"}
         return any(connection.scalar(select(literal(1)).select_from(table(name)).limit(1)) for name in names)
 
 

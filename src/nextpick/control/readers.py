@@ -4,6 +4,7 @@ All of it is kept in the user's own fields, so exporting or erasing the user cov
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -17,7 +18,8 @@ from nextpick.core.fields import FieldType, as_list
 from nextpick.core.intake import check_field_names, checked_id, edit_record
 from nextpick.core.records import Declaration, Deletion, Fields
 from nextpick.state.columns import TextColumn
-from nextpick.storage.locks import holding
+from nextpick.storage.file_lock import LocalLock
+from nextpick.storage.locks import SharedLock, holding
 from nextpick.storage.log import scan
 
 # Given a reader's fields, the ones to set. None removes one.
@@ -101,8 +103,12 @@ def unlink(project: Project, id: str, now: float) -> None:
 
 def change_reader(project: Project, id: str, change: Change, now: float, *, create: bool = False) -> None:
     """Changes are made one at a time across processes and machines, since each builds on the fields before it."""
-    with holding(project.control.lock(f"readers/{project.name}"), _LOCK_WAIT) as is_held:
-        if not is_held:
+    # This machine's lock comes first, so that only one of its callers holds a connection while it waits.
+    locks: list[SharedLock] = [LocalLock(project.folder / "readers.lock")]
+    if project.control.is_shared:
+        locks.append(project.control.lock(f"readers/{project.name}"))
+    with ExitStack() as held:
+        if not all(held.enter_context(holding(lock, _LOCK_WAIT)) for lock in locks):
             raise Unavailable("Too many readers are being changed at once. Try again.")
         _change(project, checked_id(id), change, now, create)
 

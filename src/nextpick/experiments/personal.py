@@ -47,10 +47,12 @@ def memberships_of(ledger: Ledger, user: str) -> list[dict[str, Any]]:
 def forget(ledger: Ledger, user: str) -> None:
     with ledger.transaction() as connection:
         for statement in (
-            "DELETE FROM credits WHERE user = ?1 OR list IN (SELECT number FROM lists WHERE user = ?1)",
+            "DELETE FROM credits WHERE user = ?1",
+            "DELETE FROM credits WHERE list IN (SELECT number FROM lists WHERE user = ?1)",
             "DELETE FROM lists WHERE user = ?1",
             "DELETE FROM members WHERE user = ?1",
-            "DELETE FROM guests WHERE guest = ?1 OR account = ?1",
+            "DELETE FROM guests WHERE guest = ?1",
+            "DELETE FROM guests WHERE account = ?1",
         ):
             connection.execute(statement, (hashed(user),))
     ledger.purge()

@@ -38,7 +38,9 @@ _SESSION = {
     "statement_timeout": f"{PATIENT:g}s",
     "default_transaction_isolation": "read committed",
     "extra_float_digits": "3",
-    # A plan made while a table was empty is kept while an import fills it.
+    # A plan made while a table was empty is kept while an import fills it. A bitmap scan has no order, so it
+    # would read all of the log past a position before LIMIT applied.
+    "enable_bitmapscan": "off",
     "enable_seqscan": "off",
     "jit": "off",
 }

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
+from nextpick.backends.sql.commit_mark import CommitMark
 from nextpick.backends.sql.database import connect, unavailable
 from nextpick.backends.sql.migrations import Step, open_database
 from nextpick.storage.file_lock import LocalLock
@@ -31,6 +32,7 @@ class SqliteControl:
         # `data_version` moves only for other connections' commits, so this one never writes.
         self._watcher = connect(path)
         self._watching = Lock()
+        self._mark = CommitMark(self._watcher, path)
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[Connection]:
@@ -44,6 +46,8 @@ class SqliteControl:
             raise unavailable(self._path, error.orig or error) from error
 
     def revision(self) -> object:
+        if (mark := self._mark.read()) is not None:
+            return mark
         try:
             with self._watching:
                 return self._watcher.execute("PRAGMA data_version").fetchall()
@@ -57,5 +61,6 @@ class SqliteControl:
         return LocalLock(folder / quote(name, safe=""))
 
     def close(self) -> None:
+        self._mark.close()
         self._watcher.close()
         self._engine.dispose()

@@ -35,7 +35,8 @@ def _train(project: Project, progress: Progress) -> dict[str, Any]:
 
     while True:
         try:
-            return train(project.settings, project.log, project.folder, progress)._asdict()
+            with project.models.training():
+                return train(project.settings, project.log, project.folder, progress)._asdict()
         except Conflict:
             progress("Waiting for another training run to end", 0, None)
             time.sleep(1)

@@ -73,6 +73,7 @@ def _turn(root: Path, name: str, server: Settings, backoff: Backoff, stopping: E
             position = project.log.last_position()
             if backoff.holds(time.monotonic(), position):
                 return backoff
+            project.models.fetch()
             if not is_due(project.settings, project.log, project.folder, time.time()):
                 return backoff
             failure = _train(project, is_unwanted)

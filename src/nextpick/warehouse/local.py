@@ -63,7 +63,8 @@ class LocalEngine:
     def _dated(self, table: Table, parts: list[Part]) -> pl.LazyFrame:
         if not parts:
             return table.empty().lazy()
-        return pl.scan_parquet(self.files.folder / table.name, glob=False, hive_schema={"date": pl.Date})
+        folder = self.files.folder / table.name
+        return pl.scan_parquet(folder, glob=False, hive_schema={"date": pl.Date}, hidden_file_prefix=(".", "_"))
 
     def _write(self, rows: pl.LazyFrame, draft: str, day: str) -> None:
         # Every Hive reads Snappy with no native library.

@@ -134,6 +134,7 @@ def cluster_for(settings: Settings, project: Path, job: str) -> Iterator[Cluster
         folder = _hadoop_path(spark, f"{files.makeQualified(root).toString()}/{_PREFIX}{owner}")
         _begin(spark, files, folder)
         try:
+            spark.sparkContext.setCheckpointDir(f"{folder.toString()}/checkpoints")
             yield Cluster(spark, folder, files)
         except BaseException:
             with suppress(Py4JError, OSError):

@@ -46,6 +46,8 @@ def fit_als(cluster: Cluster, shards: RDD[Shard], scope: Scope) -> Arrays | None
         alpha=1.0,
         numUserBlocks=blocks,
         numItemBlocks=blocks,
+        # Without checkpoints, each round's tasks carry all the rounds before, and overflow Java's stack.
+        checkpointInterval=3,
         seed=scope.state.settings.training.seed,
     ).fit(cluster.table_of(shards.mapPartitionsWithIndex(entries), "user int, item int, rating float"))
     found = fitted.itemFactors.toArrow().sort_by("id")["features"].combine_chunks().flatten().to_numpy()

@@ -8,7 +8,8 @@ from pathlib import Path
 from nextpick.core.errors import Unavailable
 
 _LONGEST_CAUSE = 300
-_CAUSE = re.compile(r"\b[\w.$]*(?:Exception|Error|errors\.\w+): .*")
+# The last exception on each line.
+_CAUSE = re.compile(r".*(?<![\w.$])([\w.$]*(?:Exception|Error|errors\.\w+)(?:: .*|$))", re.MULTILINE)
 _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _CURES = {
     "JAVA_GATEWAY_EXITED": "Java did not start. Check that it is Java 17 or 21, and the spark.driver.* settings.",

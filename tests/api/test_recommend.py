@@ -44,3 +44,9 @@ def test_a_bad_request_names_its_cause(shop, refusal):
     assert "popular" in refusal(shop.post("/v1/recommend", json={"scenario": "populer"}), 404)
     assert "count" in refusal(shop.post("/v1/recommend", json={"count": 0}), 422)
     assert "margn" in refusal(shop.post("/v1/recommend", json={"filter": "margn > 1"}), 422)
+
+
+def test_a_public_key_may_exclude_a_thousand_items(shop, bearer, refusal):
+    asked, public = {"scenario": "popular", "exclude": ["apple"] * 1000}, bearer("public")
+    assert ids(shop.post("/v1/recommend", json=asked, headers=public)) == ["pear", "plum"]
+    assert "1,000" in refusal(shop.post("/v1/recommend", json={"exclude": ["apple"] * 1001}, headers=public), 413)

@@ -136,3 +136,8 @@ def test_wrong_secrets_are_limited_without_locking_the_right_one_out(api, regist
     buy(guessed)
     assert api.post("/v1/token", data=GRANT, auth=(guessed[0], "wrong")).status_code == 429
     assert api.post("/v1/token", data=GRANT, auth=(other[0], "wrong")).status_code == 401
+
+
+def test_a_token_is_told_which_scope_a_filter_takes(api, register, buy, refusal):
+    detail = refusal(api.post("/v1/recommend", json={"filter": "true"}, headers=buy(register("reader"))), 403)
+    assert ("scope `query`" in detail, "public key" in detail) == (True, False)

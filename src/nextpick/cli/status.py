@@ -5,15 +5,14 @@ from collections.abc import Iterable
 import typer
 
 from nextpick.cli.output import AsJson, print_json, progress_bars, say, to_the_second
+from nextpick.cli.status_file import current_status
 from nextpick.cli.wiring import open_project
 
 
 def status_command(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what the project holds, what is wrong with it, and what to do."""
-    with open_project(context) as project:
-        with progress_bars() as progress:
-            project.follower.catch_up(progress)
-        status = project.follower.status()
+    with open_project(context) as project, progress_bars() as progress:
+        status = current_status(project, progress)
     if as_json:
         print_json(status)
         return

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 import typer
 
 from nextpick.cli.output import note, progress_bars, say
+from nextpick.cli.status_file import remember_status
 from nextpick.cli.wiring import open_project
 from nextpick.connectors.files.options import DateOrder, DecimalMark, ImportOptions
 from nextpick.core.errors import InvalidInput, Unavailable
@@ -84,6 +85,7 @@ def import_command(
         _summarize(imported, what.removesuffix("s"))
         with progress_bars() as progress:
             project.follower.checkpoint(progress)
+        remember_status(project)
 
 
 def _following(project: "Project") -> Callable[[], None]:

@@ -3,34 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
 
-from nextpick.core.fields import FieldType
 from nextpick.engine.engine import Engine
+from nextpick.engine.status_report import NO_EVENTS, Problem
+from nextpick.engine.status_report import Status as Status
 from nextpick.models.registry import ModelInfo
 from nextpick.state.catalog import Catalog
-from nextpick.state.columns import TextColumn
 from nextpick.state.counters import DISLIKED, LIKED, SHOWN
 from nextpick.state.interest import RATE
 from nextpick.storage.log import Census
-
-
-class Problem(Struct, frozen=True):
-    problem: str
-    cure: str
-
-
-class Status(Struct, frozen=True):
-    """`event_types` counts anonymously, so it may include the events of erased users."""
-
-    events: int
-    items: int
-    users: int
-    event_types: dict[str, int]
-    item_fields: dict[str, FieldType]
-    user_fields: dict[str, FieldType]
-    model: ModelInfo | None
-    problems: list[Problem]
 
 
 def status(engine: Engine, census: Census, models: list[ModelInfo], model_problem: str | None) -> Status:
@@ -56,7 +37,7 @@ def status(engine: Engine, census: Census, models: list[ModelInfo], model_proble
 def _event_problems(engine: Engine, census: Census, counts: dict[str, int]) -> Iterator[Problem]:
     state = engine.state
     if not census.events:
-        yield Problem("There are no events.", "Run: nextpick import events FILE, or send them to POST /v1/events")
+        yield NO_EVENTS
         return
     if not state.counters.tallies[:, LIKED].any():
         yield Problem(
@@ -100,7 +81,7 @@ def _item_problems(engine: Engine) -> Iterator[Problem]:
         )
     if catalog.described.any() and not catalog.offered.any():
         yield Problem("No item is available, so every list is empty.", 'Set "available" to true on the items to offer')
-    if catalog.described.any() and not catalog.column("title", TextColumn).vocabulary.texts:
+    if catalog.described.any() and catalog.holds("title") and not catalog.titles().vocabulary.texts:
         yield Problem(
             "No item has a title, so reasons show bare ids.", "Import the items again with --map title=COLUMN"
         )

@@ -29,6 +29,6 @@ async def from_control(database: ControlDatabase, look_up: Callable[[], Result])
 
 
 def is_remote(project: Project) -> bool:
-    """Whether reading its log or its state goes over the network, and so may hang until a timeout."""
+    """Whether reading its log, its state or its fields goes over the network, and so may hang until a timeout."""
     backends = project.settings.backends
-    return bool(backends.database or backends.log or backends.state)
+    return bool(backends.database or backends.log or backends.state or project.settings.retrieval.in_index)

@@ -8,6 +8,7 @@ from threading import Event, Lock, Thread
 
 from nextpick.cli.failures import explained
 from nextpick.cli.serving.logs import about
+from nextpick.cli.status_file import remember_status
 from nextpick.cli.wiring import has_project, project_in, project_names
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.errors import NextpickError
@@ -94,6 +95,7 @@ class Hosting:
 def _wind_down(project: Project) -> None:
     try:
         project.wind_down()
+        remember_status(project)
     except (NextpickError, OSError) as error:
         message = "The last checkpoint or purge failed, and is left to the next start. %s"
         logger.warning(message, explained(error), extra=about(project.name))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from zlib import crc32
 
 import numpy as np
 
@@ -13,17 +12,18 @@ from nextpick.core.requests import Request
 from nextpick.core.settings import Settings
 from nextpick.core.times import DAY, parse_time
 from nextpick.expressions.schema import Schema
-from nextpick.models.model import Model
+from nextpick.models.model import Abilities, Model
 from nextpick.ranking.answer import cursor_owner
 from nextpick.ranking.built_in import DEFAULT_SCENARIO, built_in_scenarios
 from nextpick.ranking.context import Context
 from nextpick.ranking.matching import Matching
 from nextpick.ranking.paging import earlier_items
 from nextpick.ranking.pipeline import Ranking, rank
+from nextpick.ranking.plan import Plan, plan_for
 from nextpick.ranking.public import PublicRequest, check_public_use
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.shaping import checked_params, shaping
-from nextpick.state.arrays import Floats, Ints, grown
+from nextpick.state.arrays import NO_ITEMS, Floats, Ints, grown
 from nextpick.state.interest import by_type_code
 from nextpick.state.profile import NOBODY
 from nextpick.state.served import NOTHING_SERVED
@@ -47,6 +47,7 @@ class Engine:
         self._slots: Ints = np.full(TERMS, -1, np.int32)
         self._schema = lru_cache(256)(self._make_schema)
         self._weights = lru_cache(2)(self._make_weights)
+        self._plan = lru_cache(256)(self._make_plan)
 
     def apply(self, batch: Batch) -> None:
         self.state.apply(batch)
@@ -58,44 +59,9 @@ class Engine:
 
         `given` ids, best first, take the place of the sources' candidates.
         """
-        state, name = self.state, request.scenario or DEFAULT_SCENARIO
-        scenario = scenario or self.scenario(name)
-        if public := isinstance(request, PublicRequest):
-            check_public_use(request, scenario, self.schema(scenario), self.settings)
-        if scenario.basis == "items" and not request.items:
-            raise InvalidInput(f'The scenario "{name}" needs "items": the item, or the cart, to start from.')
-        if request.now is not None:
-            now = moment = parse_time(request.now)
-        else:
-            moment = float(state.newest_time) if now - DORMANT_AFTER > state.newest_time > -np.inf else now
-        user = None if request.user is None else str(request.user)
-        profile = NOBODY if user is None else state.profiles.get(user)
-        self._slots = grown(self._slots, len(state.catalog.leaders), -1)
-        context = Context(
-            state=state,
-            model=self.model,
-            weights=self._weights(self.model, len(state.event_types.texts)),
-            schema=self.schema(scenario),
-            slots=self._slots,
-            user=user,
-            profile=profile,
-            served=state.served.get(user, name) if user and scenario.remembers_served else NOTHING_SERVED,
-            personal=scenario.basis == "user",
-            matching=scenario.matching or _USUAL_MATCHING,
-            items=state.catalog.find([str(item) for item in request.items]),
-            excluded=state.catalog.find([str(item) for item in request.exclude]),
-            earlier=earlier_items(request.cursor, cursor_owner(request), len(state.catalog)),
-            given=None if given is None else state.catalog.find(given),
-            params=checked_params(scenario, request.params),
-            count=request.count,
-            blurs=public and self.settings.preset == "people",
-            now=now,
-            moment=moment,
-            # The same on every worker, and until the user acts or an item arrives.
-            seed=crc32(f"{user}/{profile.events['time'][-1:].tolist()}/{state.catalog.arrival_count[0]}".encode()),
-        )
+        context, plan = self._prepare(request, now, scenario, given)
         try:
-            return rank(context, scenario, shaping(scenario, request, context.schema))
+            return rank(context, plan, shaping(plan.scenario, request, plan.schema))
         except BaseException:
             self._slots[:] = -1
             raise
@@ -108,6 +74,50 @@ class Engine:
     def schema(self, scenario: Scenario) -> Schema:
         """The names that the scenario's expressions may use."""
         return self._schema(tuple(scenario.params.items()), len(self.state.catalog.types), len(self.state.user_types))
+
+    def _prepare(
+        self, request: Request, now: float, scenario: Scenario | None, given: Sequence[str] | None
+    ) -> tuple[Context, Plan]:
+        state, catalog, name = self.state, self.state.catalog, request.scenario or DEFAULT_SCENARIO
+        scenario = scenario or self.scenario(name)
+        plan = self._plan(scenario, self.model.abilities, len(catalog.types), len(state.user_types))
+        if public := isinstance(request, PublicRequest):
+            check_public_use(request, scenario, plan.schema, self.settings)
+        if scenario.basis == "items" and not request.items:
+            raise InvalidInput(f'The scenario "{name}" needs "items": the item, or the cart, to start from.')
+        if request.now is not None:
+            now = moment = parse_time(request.now)
+        else:
+            now = float(now)
+            moment = float(state.newest_time) if now - DORMANT_AFTER > state.newest_time > -np.inf else now
+        user = None if request.user is None else str(request.user)
+        if len(self._slots) < len(catalog.leaders):
+            self._slots = grown(self._slots, len(catalog.leaders), -1)
+        context = Context(
+            state=state,
+            model=self.model,
+            weights=self._weights(self.model, len(state.event_types.texts)),
+            schema=plan.schema,
+            slots=self._slots,
+            user=user,
+            profile=NOBODY if user is None else state.profiles.get(user),
+            served=state.served.get(user, name) if user and plan.remembers_served else NOTHING_SERVED,
+            personal=scenario.basis == "user",
+            matching=scenario.matching or _USUAL_MATCHING,
+            items=catalog.find([str(item) for item in request.items]) if request.items else NO_ITEMS,
+            excluded=catalog.find([str(item) for item in request.exclude]) if request.exclude else NO_ITEMS,
+            earlier=earlier_items(request.cursor, cursor_owner(request), len(catalog)) if request.cursor else NO_ITEMS,
+            given=None if given is None else catalog.find(given),
+            params=checked_params(scenario, request.params) if request.params else {},
+            count=request.count,
+            blurs=public and self.settings.preset == "people",
+            now=now,
+            moment=moment,
+        )
+        return context, plan
+
+    def _make_plan(self, scenario: Scenario, abilities: Abilities, *field_counts: int) -> Plan:
+        return plan_for(scenario, abilities, self.schema(scenario), self.settings.preset)
 
     def _make_schema(self, params: tuple[tuple[str, FieldType], ...], *field_counts: int) -> Schema:
         # Fields are only ever added, so their counts tell the cache when it is out of date.

@@ -1,17 +1,21 @@
 """The kernels that every source shares: spread weight along links, pick the best, look scores up."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from nextpick.state.arrays import Floats, Graph, Ints, Longs, Mask, kernel
+from nextpick.state.prefetch import prefetch
 from nextpick.storage.array_folders import Arrays
 
 # A source follows about this many links in one request, however long the user's history.
 LINK_BUDGET = 2500
+# A plain constant is a type of its own to numba, for which it would compile `follow_links` again.
+EVERY_LINK: Any = np.int64(1 << 30)
 _FEWEST_LINKS = 4
+_LINKS_PER_LINE = 16
 
 
 class Evidence(NamedTuple):
@@ -35,21 +39,23 @@ def graph_of(arrays: Arrays, prefix: str = "") -> Graph:
     return Graph(offsets[:-1], offsets[1:], arrays[f"{prefix}targets"], arrays[f"{prefix}weights"])
 
 
-def spread(graph: Graph, seeds: Ints, weights: Floats, slots: Ints, budget: int = 1 << 30) -> Evidence:
+def spread(graph: Graph, seeds: Ints, weights: Floats, slots: Ints, budget: int = EVERY_LINK) -> Evidence:
     """Each target's sum of seed weight times link weight, for up to three columns of weights.
 
     About `budget` links are followed in all: each seed's first ones, and more of them for a seed that weighs more.
     `slots` is scratch space with a place for every target, all -1 before and after.
     """
-    return Evidence(*_spread(*graph, seeds, weights, slots, budget))
+    return Evidence(*follow_links(*graph, seeds, weights, slots, budget))
 
 
 @kernel
-def _spread(
+def follow_links(
     starts: Longs, ends: Longs, targets: Ints, links: Floats, seeds: Ints, weights: Floats, slots: Ints, budget: int
 ) -> tuple[Ints, Floats, Ints]:
+    """`spread`, for other kernels."""
     scales, says, total = weights.shape[1], np.zeros(len(seeds)), 1e-30
     for row in range(len(seeds)):
+        prefetch(starts, seeds[row])
         for scale in range(scales):
             says[row] += abs(weights[row, scale])
         says[row] = math.sqrt(says[row])
@@ -59,6 +65,12 @@ def _spread(
         if seeds[row] < len(starts):
             widths[row] = min(ends[seeds[row]] - starts[seeds[row]], _FEWEST_LINKS + int(budget * says[row] / total))
             room += widths[row]
+            for link in range(starts[seeds[row]], starts[seeds[row]] + widths[row], _LINKS_PER_LINE):
+                prefetch(targets, link)
+                prefetch(links, link)
+    for row in range(len(seeds)):
+        for step in range(widths[row]):
+            prefetch(slots, targets[np.uint64(starts[seeds[row]] + step)])
     # Unsigned indices and a fixed number of sums keep the inner loop short.
     items, because, sums = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 4), np.float32)
     count = 0
@@ -89,33 +101,37 @@ def _spread(
 def best_rows(items: Ints, scores: Floats, gate: Mask, count: int) -> Ints:
     """The rows of up to `count` open items for each column, with the highest scores above zero. Rows may repeat."""
     count = min(count, len(items))
-    rows, heap = np.empty(count * scores.shape[1], np.int32), np.empty(count, np.float32)
-    found = 0
+    # The heap has a last place that never wins, so that choosing between two children needs no branch.
+    rows, heap = np.empty(count * scores.shape[1], np.int32), np.empty(count + 1, np.float32)
+    found, one, size = 0, np.uint64(1), np.uint64(count)
     for column in range(scores.shape[1] if count else 0):
-        chosen = rows[found : found + count]
+        first, heap[count] = np.uint64(found), np.inf
         for place in range(count):
-            heap[place], chosen[place] = 0, -1
+            heap[place], rows[found + place] = 0, -1
         for row in range(len(items)):
             score = scores[row, column]
             if score > heap[0] and items[row] < len(gate) and gate[items[row]]:
-                parent, child = 0, 1
-                while child < count:
-                    if child + 1 < count and heap[child + 1] < heap[child]:
-                        child += 1
+                parent, child = np.uint64(0), one
+                while child < size:
+                    child += np.uint64(heap[child + one] < heap[child])
                     if heap[child] >= score:
                         break
-                    heap[parent], chosen[parent] = heap[child], chosen[child]
-                    parent, child = child, 2 * child + 1
-                heap[parent], chosen[parent] = score, row
-        for place in range(count):
-            if chosen[place] >= 0:
-                rows[found] = chosen[place]
-                found += 1
+                    heap[parent], rows[first + parent] = heap[child], rows[first + child]
+                    parent, child = child, child + child + one
+                heap[parent], rows[first + parent] = score, row
+        for place in range(found, found + count):
+            rows[found] = rows[place]
+            found += rows[place] >= 0
     return rows[:found]
 
 
+@kernel
 def best(items: Ints, scores: Floats, gate: Mask, count: int) -> Ints:
-    return items[best_rows(items, scores, gate, count)]
+    """The items of `best_rows`."""
+    found = best_rows(items, scores, gate, count)
+    for place in range(len(found)):
+        found[place] = items[found[place]]
+    return found
 
 
 @kernel
@@ -137,9 +153,18 @@ def distinct(items: Ints, slots: Ints) -> Ints:
     """Each item once, in order of first appearance."""
     kept, count = np.empty(len(items), np.int32), 0
     for item in items:
-        if slots[item] < 0:
-            slots[item], kept[count] = count, item
-            count += 1
+        kept[count] = item
+        count += slots[item] < 0
+        slots[item] = 0
     for place in range(count):
         slots[kept[place]] = -1
+    return kept[:count]
+
+
+@kernel
+def distinct_open(items: Ints, gate: Mask, slots: Ints) -> Ints:
+    kept, count = distinct(items, slots), 0
+    for place in range(len(kept)):
+        kept[count] = kept[place]
+        count += gate[kept[place]]
     return kept[:count]

@@ -1,14 +1,25 @@
 """A trained model: the arrays of each algorithm, and what training found out."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import xxhash
 
+from nextpick.models.graphs import graph_of
 from nextpick.models.registry import FORMAT, About
+from nextpick.state.arrays import Graph
 from nextpick.state.catalog import Catalog
 from nextpick.storage.array_folders import Arrays, nest, read_folder, unnest, write_folder
+
+
+class Abilities(NamedTuple):
+    """The names of a model's parts, and of the sources that rest for regulars. It keeps none of the arrays alive."""
+
+    parts: frozenset[str]
+    resting: frozenset[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +34,15 @@ class Model:
     def load(cls, path: Path) -> "Model":
         about, arrays = read_folder(path, FORMAT)
         return cls(path.name, msgspec.convert(about, About), unnest(arrays))
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        return Abilities(frozenset(self.parts), frozenset(self.about.resting))
+
+    @cached_property
+    def graphs(self) -> dict[str, Graph]:
+        """The parts that are links from rows to items."""
+        return {name: graph_of(part) for name, part in self.parts.items() if "targets" in part}
 
     def save(self, path: Path) -> None:
         write_folder(path, FORMAT, msgspec.to_builtins(self.about), nest(self.parts))

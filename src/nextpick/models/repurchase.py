@@ -1,11 +1,14 @@
 """Which items are bought again, and after how long. An item with few buyers takes after its category."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from nextpick.core.times import DAY
 from nextpick.models.dataset import Dataset
 from nextpick.state.arrays import Doubles, Floats, Ints, Longs, kernel
 from nextpick.state.interest import PURCHASE, SAME_ORDER
+from nextpick.state.prefetch import prefetch
 from nextpick.state.terms import TERMS, ItemTerms
 from nextpick.storage.array_folders import Arrays
 
@@ -15,6 +18,9 @@ BOUGHT_AGAIN = 0.04
 # How many buyers' worth of say the category has over an item, and the shop over a category.
 SAY_OF_CATEGORY, SAY_OF_SHOP = 1.0, 0.5
 USUAL_GAP = 30 * DAY
+# The model's rows by item and by category, then the starts, ends and codes of the items' categories.
+Outlooks: TypeAlias = tuple[Floats, Floats, Longs, Longs, Ints]
+_UNKNOWN = np.zeros((0, 2), np.float32), np.array([[0, np.log(USUAL_GAP)]], np.float32)
 
 
 def fit(data: Dataset) -> Arrays | None:
@@ -50,9 +56,10 @@ def from_tallies(tallies: Doubles, terms: ItemTerms) -> Arrays | None:
     return {"items": by_item, "categories": by_category}
 
 
-def outlook(model: Arrays, categories: ItemTerms, items: Ints) -> Floats:
-    """A row for each item: the share of its buyers who buy again, and the log of the usual seconds between."""
-    return _outlook(model["items"], model["categories"], categories.starts, categories.ends, categories.targets, items)
+def outlooks(model: Arrays | None, categories: ItemTerms) -> Outlooks:
+    """With no model, nothing is known to be bought again."""
+    tables = (model["items"], model["categories"]) if model else _UNKNOWN
+    return *tables, categories.starts, categories.ends, categories.targets
 
 
 def _first_categories(categories: ItemTerms, item_count: int) -> Longs:
@@ -63,13 +70,16 @@ def _first_categories(categories: ItemTerms, item_count: int) -> Longs:
 
 
 @kernel
-def _outlook(by_item: Floats, by_category: Floats, starts: Longs, ends: Longs, codes: Ints, items: Ints) -> Floats:
+def outlook(known: Outlooks, items: Ints) -> Floats:
+    """A row for each item: the share of its buyers who buy again, and the log of the usual seconds between."""
+    by_item, by_category, starts, ends, codes = known
     found = np.empty((len(items), 2), np.float32)
-    for row in range(len(items)):
-        item = items[row]
+    for item in items:
+        prefetch(by_item, item)
+    for row, item in enumerate(items):
         if item < len(by_item) and not np.isnan(by_item[item, RATE]):
-            known = by_item[item]
+            found[row, RATE], found[row, LOG_GAP] = by_item[item, RATE], by_item[item, LOG_GAP]
         else:
-            known = by_category[codes[starts[item]] if ends[item] > starts[item] else TERMS]
-        found[row, RATE], found[row, LOG_GAP] = known[RATE], known[LOG_GAP]
+            category = min(codes[starts[item]] if ends[item] > starts[item] else TERMS, len(by_category) - 1)
+            found[row, RATE], found[row, LOG_GAP] = by_category[category, RATE], by_category[category, LOG_GAP]
     return found

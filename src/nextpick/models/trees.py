@@ -15,6 +15,8 @@ from nextpick.storage.array_folders import Arrays, pack
 LEAVES = 32
 MOST_TREES = 160
 PATIENCE = 25
+_LANES = 16
+_NONE = np.uint32(0)
 _Masks = np.typing.NDArray[np.uint32]
 
 
@@ -118,18 +120,34 @@ def _score(
     offsets: Longs, rows: Ints, thresholds: Floats, left_leaves: _Masks, leaves: Floats, features: Floats
 ) -> Floats:
     count = features.shape[1]
-    scores, ruled_out = np.zeros(count, np.float32), np.zeros(count, np.uint32)
-    lowest = np.zeros(count, np.float32)
-    exponents = lowest.view(np.uint32)
+    # Whole vectors of candidates, so that no loop ends in a slow remainder.
+    width = -(-count // _LANES) * _LANES
+    padded = np.zeros((len(features), width), np.float32)
+    for row in range(len(features)):
+        for place in range(count):
+            padded[row, place] = features[row, place]
+    scores, ruled_out = np.zeros(width, np.float32), np.zeros(width, np.uint32)
     for tree in range(len(leaves)):
-        for split in range(offsets[tree], offsets[tree + 1]):
-            values, threshold, mask = features[rows[split]], thresholds[split], left_leaves[split]
-            for place in range(count):
-                ruled_out[place] |= mask if values[place] > threshold else np.uint32(0)
-        for place in range(count):
+        last = offsets[tree + 1] - 1
+        # Four splits to a pass. Taking the last one again changes nothing.
+        for a in range(offsets[tree], last + 1, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            read = np.uint32(rows[a]), np.uint32(rows[b]), np.uint32(rows[c]), np.uint32(rows[d])
+            limit = thresholds[a], thresholds[b], thresholds[c], thresholds[d]
+            left = left_leaves[a], left_leaves[b], left_leaves[c], left_leaves[d]
+            for place in range(width):
+                ruled_out[place] |= (
+                    (left[0] if padded[read[0], place] > limit[0] else _NONE)
+                    | (left[1] if padded[read[1], place] > limit[1] else _NONE)
+                    | (left[2] if padded[read[2], place] > limit[2] else _NONE)
+                    | (left[3] if padded[read[3], place] > limit[3] else _NONE)
+                )
+        for place in range(width):
             # The lowest clear bit is a power of two, whose float exponent is the leaf's number.
-            lowest[place] = np.uint32(~ruled_out[place] & (ruled_out[place] + np.uint32(1)))
-            ruled_out[place] = 0
+            lowest = np.float32(np.int32(~ruled_out[place] & (ruled_out[place] + np.uint32(1))))
+            ruled_out[place] = ((np.float32(lowest).view(np.uint32) >> 23) + 1) & 31
         for place in range(count):
-            scores[place] += leaves[tree, ((exponents[place] >> 23) + 1) & 31]
-    return scores
+            scores[place] += leaves[tree, ruled_out[place]]
+        for place in range(width):
+            ruled_out[place] = 0
+    return scores[:count]

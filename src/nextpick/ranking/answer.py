@@ -1,7 +1,5 @@
 """A ranking as the user gets it: ids, reasons, and an honest word on any fallback."""
 
-import numpy as np
-
 from nextpick.core.errors import InvalidInput, did_you_mean
 from nextpick.core.requests import Answer, Recommendation, Request
 from nextpick.ranking.built_in import DEFAULT_SCENARIO
@@ -14,7 +12,7 @@ from nextpick.ranking.sources.predicted_ratings import Predictions
 
 def answer(ranking: Ranking, request: Request, answer_id: str) -> Answer:
     context, page = ranking.context, ranking.page
-    ids = [context.state.catalog.ids.texts[item] for item in page.items.tolist()]
+    ids = map(context.state.catalog.ids.texts.__getitem__, page.items.tolist())
     items = list(map(Recommendation, ids, page.scores.tolist(), reasons(ranking)))
     for _, opinion in ranking.panel.members:
         if isinstance(opinion, Predictions) and request.user is not None:
@@ -26,7 +24,7 @@ def answer(ranking: Ranking, request: Request, answer_id: str) -> Answer:
         for item, number in zip(items, page.items.tolist(), strict=True):
             item.explanation = explanation(ranking, number)
     more = len(ranking.scored.items) > len(items) > 0
-    cursor = cursor_after(np.concatenate((context.earlier, page.items)), cursor_owner(request)) if more else None
+    cursor = cursor_after(context.earlier, page.items, cursor_owner(request)) if more else None
     note = _fallback_note(ranking, request)
     return Answer(answer_id, items, cursor, note is not None, note)
 
@@ -50,11 +48,10 @@ def _fallback_note(ranking: Ranking, request: Request) -> str | None:
         return "The user is disabled, so there is nothing to offer."
     if not len(ranking.page.items) or scenario.scan:
         return None
-    personal = [row for row, (seat, _) in enumerate(panel.members[: panel.regulars]) if seat.source.personal]
     if scenario.basis == "items" and not len(context.items):
         return "None of the items given is known, so this list is the same for everyone."
     if scenario.basis == "user" and scenario.sources is None:
-        if not personal:
+        if not any(seat.source.personal for seat, _ in panel.members[: panel.regulars]):
             who = "No user was named" if request.user is None else "Nothing is known that this user likes"
             return f"{who}, so this list is what is popular."
         if not context.model.parts:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpick.models import content
-from nextpick.models.graphs import LINK_BUDGET, graph_of, look_up, spread
+from nextpick.models.graphs import LINK_BUDGET, look_up, spread
 from nextpick.ranking.context import Context
 from nextpick.ranking.seeds import Seeds
 from nextpick.ranking.sources.source import Candidates
@@ -33,13 +33,13 @@ def aversion(context: Context, candidates: Candidates) -> Floats | None:
 
 def _by_people(context: Context, seeds: Seeds, candidates: Candidates) -> Floats:
     found = np.zeros((1, len(candidates.items)), np.float32)
-    if neighbours := context.model.parts.get("neighbours"):
-        evidence = spread(graph_of(neighbours), seeds.items, seeds.weights[:, 2:].copy(), context.slots, LINK_BUDGET)
+    if neighbours := context.model.graphs.get("neighbours"):
+        evidence = spread(neighbours, seeds.items, seeds.weights[:, 2:].copy(), context.slots, LINK_BUDGET)
         look_up(evidence.items, evidence.scores, candidates.keys, context.slots, found)
     return found.ravel()
 
 
 def _by_words(context: Context, seeds: Seeds, candidates: Candidates) -> Floats:
-    terms, slots = context.state.content, context.slots
-    wanted = content.query(terms, seeds.items, seeds.weights[:, 2:].copy(), slots)
-    return content.cosines(terms, wanted, candidates.items, slots).ravel()
+    table, slots = context.state.content.table, context.slots
+    wanted = content.query(table, seeds.items, seeds.weights[:, 2:].copy(), *content.NOTHING, slots)
+    return content.cosines(table, wanted, candidates.items, slots).ravel()

@@ -1,15 +1,17 @@
 """All that one request knows before it looks for candidates."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
+from zlib import crc32
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.expressions.evaluation import Scope
 from nextpick.expressions.schema import Schema
 from nextpick.models.model import Model
+from nextpick.models.repurchase import Outlooks, outlooks
 from nextpick.ranking.blurring import blurred
+from nextpick.ranking.lazy import lazy
 from nextpick.ranking.matching import Matching
 from nextpick.ranking.seeds import Seeds, seeds_of
 from nextpick.ranking.stated import STATED_WEIGHT, Stated, stated
@@ -20,11 +22,10 @@ from nextpick.state.people import standing_likes
 from nextpick.state.profile import Profile
 from nextpick.state.served import Served
 from nextpick.state.state import State
-from nextpick.state.taste import Taste, taste_of
+from nextpick.state.taste import NO_TASTE, Taste, taste_of
 
 
-@dataclass
-class Context:
+class Context(Struct, dict=True):
     """`now` is the request's clock, and `moment` the time that recency is measured from.
 
     `items` were named in the request, and `earlier` were on its earlier pages. Where the caller has `given`
@@ -49,7 +50,6 @@ class Context:
     count: int
     now: float
     moment: float
-    seed: int
     # Whether people's places and birthdays are read roughly, as they are for a public key.
     blurs: bool = False
 
@@ -57,21 +57,33 @@ class Context:
     def disabled(self) -> bool:
         return (self.profile.fields or {}).get("disabled") is True
 
-    @cached_property
+    @property
+    def seed(self) -> int:
+        """For random choices, below 2 ** 32. The same on every worker, and until the user acts or an item arrives."""
+        last = self.profile.events["time"][-1:].tolist()
+        return crc32(f"{self.user}/{last}/{self.state.catalog.arrival_count.item()}".encode())
+
+    @lazy
+    def outlooks(self) -> Outlooks:
+        return outlooks(self.model.parts.get("repurchase"), self.state.categories)
+
+    @lazy
     def taste(self) -> Taste:
         """The request's items count as just viewed. Where the scenario is not personal, only they count."""
         events = self.profile.events if self.personal else self.profile.events[:0]
         if len(self.items):
             viewed = np.array([(self.moment, 0, item, np.nan, VIEW) for item in self.items.tolist()], EVENT)
             events = np.concatenate((events, viewed))
+        if not len(events):
+            return NO_TASTE
         state = self.state
-        return taste_of(events, state.catalog.leaders, self.weights, state.top_rating, self.moment, self.slots)
+        return taste_of(events, state.catalog.variants, self.weights, state.top_rating, self.moment, self.slots)
 
-    @cached_property
+    @lazy
     def likes(self) -> Seeds:
         return seeds_of(self.taste, 1)
 
-    @cached_property
+    @lazy
     def dislikes(self) -> Seeds:
         return seeds_of(self.taste, -1)
 
@@ -80,7 +92,7 @@ class Context:
         """For each time scale, how far dislikes turn the user's vector away (Rocchio's method), from 0 to 1."""
         return self.dislikes.totals / (self.dislikes.totals + self.likes.totals)
 
-    @cached_property
+    @lazy
     def stated(self) -> Stated | None:
         return stated(self.profile.fields) if self.personal and self.profile.fields else None
 
@@ -89,12 +101,12 @@ class Context:
         """For each time scale, what the user's own words weigh beside a history that weighs 1."""
         return np.asarray(STATED_WEIGHT / np.maximum(self.likes.totals, 0.1), np.float32)
 
-    @cached_property
+    @lazy
     def admirers(self) -> Ints:
         items = np.fromiter(standing_likes(self.profile.events, RECEIVED), np.int32)
         return items[items < len(self.state.catalog)]
 
-    @cached_property
+    @lazy
     def _user_fields(self) -> dict[str, Any]:
         return (self.profile.fields or {}) | {"id": self.user}
 

@@ -11,7 +11,8 @@ from nextpick.core.times import format_time
 from nextpick.expressions.language import FunctionScore
 from nextpick.models import trees
 from nextpick.ranking.features import FEATURES
-from nextpick.ranking.pipeline import ONE_VARIANT, Ranking
+from nextpick.ranking.pipeline import Ranking
+from nextpick.ranking.plan import ONE_VARIANT
 from nextpick.ranking.ranker import split_rows
 from nextpick.ranking.rules.pin import Pin
 from nextpick.ranking.rules.rule import Ranked, Rule

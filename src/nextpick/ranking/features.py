@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from nextpick.models.repurchase import outlook
 from nextpick.ranking.context import Context
-from nextpick.ranking.sources.history import outlook
 from nextpick.ranking.sources.roster import LEARNED
 from nextpick.ranking.sources.source import Candidates
 from nextpick.ranking.sources.whole_catalog import damped_ratings
-from nextpick.state import counters, taste
+from nextpick.state import taste
 from nextpick.state.arrays import Doubles, Floats, Ints, kernel
 from nextpick.state.columns import NumberColumn
+from nextpick.state.counters import BOUGHT, DISLIKED, LIKED, SHOWN
+from nextpick.state.prefetch import prefetch
 
 NUMBER_FIELDS = 2
 _NEVER = 1e10
@@ -33,28 +35,34 @@ AVERSION, BLEND = len(FEATURES) - 2, len(FEATURES) - 1
 
 
 def write_facts(context: Context, candidates: Candidates, out: Floats) -> None:
-    state, items = context.state, candidates.items
+    state, items, counts, own = context.state, candidates.items, context.state.counters, context.taste
     born = state.catalog.born(items, context.now)
-    _item_facts(state.counters.tallies, state.counters.last_times, born, items, context.moment, out)
-    out[5] = damped_ratings(context, items)
+    _item_facts(counts.tallies, counts.last_times, born, items, context.moment, state.top_rating, out)
     if "repurchase" in context.model.parts:
-        out[6:8] = outlook(context, candidates.keys).T
+        out[6:8] = outlook(context.outlooks, candidates.keys).T
     for index, name in enumerate(context.model.about.number_fields):
         if isinstance(column := state.catalog.columns.get(name), NumberColumn):
             _closeness(column.values, items, context.likes.items, context.likes.weights, out[len(_ITEM) + 2 * index :])
-    if len(context.taste.items):
-        out[-len(_USER) :] = _user_facts(context.taste.facts, context.taste.moments)[:, None]
+    if len(own.items):
+        _user_facts(own.facts, own.moments, out[-len(_USER) :])
 
 
 @kernel
-def _item_facts(tallies: Doubles, last_times: Doubles, born: Doubles, items: Ints, moment: float, out: Floats) -> None:
-    for column in range(len(items)):
-        tally = tallies[items[column]]
-        out[0, column] = min(_NEVER, moment - last_times[items[column]])
+def _item_facts(
+    tallies: Doubles, last_times: Doubles, born: Doubles, items: Ints, moment: float, top_rating: float, out: Floats
+) -> None:
+    for item in items:
+        prefetch(tallies, item)
+        prefetch(last_times, item)
+    ratings = damped_ratings(tallies, items, top_rating)
+    for column, item in enumerate(items):
+        liked, disliked, shown = tallies[item, LIKED], tallies[item, DISLIKED], tallies[item, SHOWN]
+        out[0, column] = min(_NEVER, moment - last_times[item])
         out[1, column] = max(0.0, min(_NEVER, moment - born[column]))
-        out[2, column] = tally[counters.DISLIKED] / (tally[counters.DISLIKED] + tally[counters.LIKED] + 5)
-        out[3, column] = tally[counters.BOUGHT] / (tally[counters.LIKED] + 5)
-        out[4, column] = (tally[counters.LIKED] + 1) / (tally[counters.SHOWN] + 10) if tally[counters.SHOWN] else -1
+        out[2, column] = disliked / (disliked + liked + 5)
+        out[3, column] = tallies[item, BOUGHT] / (liked + 5)
+        out[4, column] = (liked + 1) / (shown + 10) if shown else -1
+        out[5, column] = ratings[column]
 
 
 @kernel
@@ -72,12 +80,12 @@ def _closeness(values: Doubles, items: Ints, seeds: Ints, weights: Floats, out: 
 
 
 @kernel
-def _user_facts(facts: Floats, moments: int) -> Floats:
+def _user_facts(facts: Floats, moments: int, out: Floats) -> None:
     visits, pace = 0.0, 0.0
     for row in range(len(facts)):
         visits += facts[row, taste.VISITS]
         pace += facts[row, taste.DECAYED + 3]
-    found = np.empty(len(_USER), np.float32)
-    found[0], found[1], found[2], found[3] = facts[0, taste.LAST_AGE], moments, len(facts), visits / len(facts)
-    found[4], found[5], found[6], found[7] = facts[0, taste.LAST_TYPE], facts[0, taste.LIKING], pace, visits / moments
-    return found
+    for column in range(out.shape[1]):
+        out[0, column], out[1, column], out[2, column] = facts[0, taste.LAST_AGE], moments, len(facts)
+        out[3, column], out[4, column] = visits / len(facts), facts[0, taste.LAST_TYPE]
+        out[5, column], out[6, column], out[7, column] = facts[0, taste.LIKING], pace, visits / moments

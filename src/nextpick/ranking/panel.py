@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
+from nextpick.models.model import Abilities
 from nextpick.ranking.context import Context
 from nextpick.ranking.features import FEATURES
 from nextpick.ranking.scenario import Scenario
@@ -21,7 +21,8 @@ _FALLBACK_STEP = 1e-4
 _LONG_HISTORY = 60
 
 
-class Seat(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Seat:
     """A source's rows in the features, and its share of the blend. A seat with no quota only scores."""
 
     source: Source
@@ -32,13 +33,15 @@ class Seat(NamedTuple):
 
 @dataclass(frozen=True)
 class Seating:
+    """The seats whose sources can work with one model. A user with a long history gets those `for_regulars`."""
+
     seats: list[Seat]
+    for_regulars: list[Seat]
     reserves: list[Seat]
     rows: int
 
 
-@lru_cache(256)
-def seating(scenario: Scenario) -> Seating:
+def seating(scenario: Scenario, model: Abilities) -> Seating:
     if scenario.sources is None:
         weights, quotas = LEARNED, {source: source.quota for source in LEARNED}
     else:
@@ -59,7 +62,12 @@ def seating(scenario: Scenario) -> Seating:
     seats += [seat(source, weights[source] / total, quotas[source]) for source in others]
     fallback = enumerate(scenario.fallback, 1)
     reserves = [seat(SOURCES[name], _FALLBACK_STEP**tier, _OWN_QUOTA) for tier, name in fallback]
-    return Seating(seats, reserves, row)
+    seats, reserves = (
+        [seat for seat in group if seat.source.name in model.parts or not seat.source.needs_model]
+        for group in (seats, reserves)
+    )
+    resting = model.resting if scenario.sources is None else ()
+    return Seating(seats, [seat for seat in seats if seat.source.name not in resting], reserves, row)
 
 
 def has_long_history(context: Context) -> bool:
@@ -67,12 +75,10 @@ def has_long_history(context: Context) -> bool:
 
 
 class Panel:
-    def __init__(self, context: Context, scenario: Scenario) -> None:
-        self._context, self._seating = context, seating(scenario)
-        seats = self._seating.seats
-        if (resting := context.model.about.resting) and scenario.sources is None and has_long_history(context):
-            seats = [seat for seat in seats if seat.source.name not in resting]
-        self.members = self._consult(seats)
+    def __init__(self, context: Context, seating: Seating) -> None:
+        self._context, self._seating = context, seating
+        regular = len(seating.for_regulars) < len(seating.seats) and has_long_history(context)
+        self.members = self._consult(seating.for_regulars if regular else seating.seats)
         self.regulars = len(self.members)
         self.nominations: dict[str, Ints] = {}
 
@@ -82,12 +88,14 @@ class Panel:
     def nominate(self, gate: Mask, breadth: float) -> Ints:
         """May hold repeats, and items that are not eligible."""
         variants, count = self._context.state.catalog.variants, self._context.count + 1
-        widened = variants.with_leaders(gate)
+        widened, growth = variants.with_leaders(gate), max(1, count / _USUAL_COUNT)
         for seat, opinion in self.members:
             if seat.quota:
-                quota = seat.quota * max(1, count / _USUAL_COUNT) if seat.quota != _OWN_QUOTA else count + _OWN_QUOTA
+                quota = seat.quota * growth if seat.quota != _OWN_QUOTA else count + _OWN_QUOTA
                 self.nominations[seat.source.name] = opinion.nominees(widened, int(quota * breadth))
         items = np.concatenate((NO_ITEMS, *self.nominations.values()))
+        if widened is gate:
+            return items
         # Which size of a shirt is shown matters. Which of a story's many reposts does not.
         return (
             variants.one_open(items, gate) if self._context.state.settings.preset == "news" else variants.around(items)
@@ -100,22 +108,33 @@ class Panel:
             opinion.write(candidates, features[seat.rows])
         return features
 
-    def support(self, features: Floats) -> Floats:
-        """Each member's part of the blend: its own score, as a share of its best, times its weight."""
-        rows = np.array([seat.rows.start for seat, _ in self.members], np.int64)
-        return _shares(features, rows, np.array([seat.weight for seat, _ in self.members], np.float64))
+    def blend(self, features: Floats) -> tuple[Floats, Doubles]:
+        """Each member's support (its own score, as a share of its best, times its weight), and their sum."""
+        return _blend(features, *_shares(self.seats))
+
+    @property
+    def seats(self) -> tuple[Seat, ...]:
+        return tuple([seat for seat, _ in self.members])
 
     def _consult(self, seats: list[Seat]) -> list[tuple[Seat, Opinion]]:
-        return [(seat, opinion) for seat in seats if (opinion := seat.source.consult(self._context))]
+        context = self._context
+        return [(seat, opinion) for seat in seats if (opinion := seat.source.consult(context)) is not None]
+
+
+@lru_cache(1024)
+def _shares(seats: tuple[Seat, ...]) -> tuple[Longs, Doubles]:
+    return np.array([seat.rows.start for seat in seats], np.int64), np.array([seat.weight for seat in seats], float)
 
 
 @kernel
-def _shares(features: Floats, rows: Longs, weights: Doubles) -> Floats:
-    parts = np.empty((len(rows), features.shape[1]), np.float32)
-    for member in range(len(rows)):
-        own, top = features[rows[member]], 1e-30
-        for column in range(len(own)):
-            top = max(top, own[column])
-        for column in range(len(own)):
-            parts[member, column] = max(0.0, own[column]) * (weights[member] / top)
-    return parts
+def _blend(features: Floats, rows: Longs, weights: Doubles) -> tuple[Floats, Doubles]:
+    support, sums = np.empty((len(rows), features.shape[1]), np.float32), np.zeros(features.shape[1])
+    for member, row in enumerate(rows):
+        top = 1e-30
+        for column in range(len(sums)):
+            top = max(top, features[row, column])
+        share = weights[member] / top
+        for column in range(len(sums)):
+            support[member, column] = max(0.0, features[row, column]) * share
+            sums[column] = min(1.0, sums[column] + support[member, column])
+    return support, sums

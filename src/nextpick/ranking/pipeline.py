@@ -1,7 +1,6 @@
 """One request, from sources through eligibility, the ranker and the rules to a page."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,9 @@ from nextpick.expressions.language import FunctionScore
 from nextpick.models.graphs import distinct
 from nextpick.ranking.context import Context
 from nextpick.ranking.eligibility import Eligibility
+from nextpick.ranking.lazy import lazy
 from nextpick.ranking.panel import Panel
+from nextpick.ranking.plan import Plan
 from nextpick.ranking.ranker import Judged, judge
 from nextpick.ranking.rules.cap import Cap
 from nextpick.ranking.rules.capping import capped
@@ -19,12 +20,13 @@ from nextpick.ranking.rules.rule import Ranked, Rule
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.shaping import Shaping
 from nextpick.ranking.sources.source import open_items
-from nextpick.state.arrays import Ints
+from nextpick.state.arrays import NO_ITEMS, Ints
 
-ONE_VARIANT = Cap(field="group", limit=1)
 _ENOUGH_SHARE = 0.6
 _MOST_NOMINATED_SHARE = 0.05
 _QUICK_TO_FILTER = 20_000
+_ORDERED = 2000
+_NOTHING = Ranked(NO_ITEMS, np.zeros(0), np.zeros(0, np.int64))
 
 
 class Step(NamedTuple):
@@ -34,7 +36,7 @@ class Step(NamedTuple):
     ranked: Ranked
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ranking:
     """The page, and everything that led to it. Answers, explanations and training examples are read from this."""
 
@@ -51,17 +53,14 @@ class Ranking:
     def ranked(self) -> Ranked:
         return self.steps[-1].ranked if self.steps else self.scored
 
-    @cached_property
+    @lazy
     def page(self) -> Ranked:
         return self.ranked.take(slice(self.context.count))
 
 
-def rank(context: Context, scenario: Scenario, shaping: Shaping) -> Ranking:
-    eligibility, panel = Eligibility(context, scenario, shaping.filters), Panel(context, scenario)
-    rules: list[Rule] = [rule for rule in scenario.rules if rule.holds_at(context.now)]
-    if context.state.catalog.variants:
-        rules.append(ONE_VARIANT)
-    rules.sort(key=lambda rule: rule.STAGE)
+def rank(context: Context, plan: Plan, shaping: Shaping) -> Ranking:
+    eligibility, panel = Eligibility(context, plan, shaping.filters), Panel(context, plan.seating)
+    scenario, rules = plan.scenario, plan.rules_at(context.now, bool(context.state.catalog.variants))
 
     def attempt(short: bool) -> Ranking:
         items = _candidates(context, scenario, eligibility, panel, rules, short)
@@ -80,7 +79,7 @@ def _candidates(
     context: Context, scenario: Scenario, eligibility: Eligibility, panel: Panel, rules: list[Rule], short: bool
 ) -> Ints:
     if context.given is not None:
-        items = eligibility.admit(distinct(context.given, context.slots))
+        items = eligibility.admit(context.given)
     elif scenario.scan:
         eligibility.narrow()
         return open_items(eligibility.gate)
@@ -97,13 +96,15 @@ def _candidates(
 
 def _nominate(context: Context, eligibility: Eligibility, panel: Panel) -> Ints:
     """Where a filter takes much of what the sources offer, they offer more, or choose among the items that pass it."""
+    if eligibility.narrowed:
+        return eligibility.admit(panel.nominate(eligibility.gate, 1))
 
     def admitted(breadth: float) -> tuple[Ints, Ints]:
         nominees = distinct(panel.nominate(eligibility.gate, breadth), context.slots)
         return nominees, eligibility.admit(nominees)
 
     nominees, items = admitted(1)
-    enough = 0 if eligibility.narrowed else _ENOUGH_SHARE * eligibility.gate[nominees].sum()
+    enough = _ENOUGH_SHARE * eligibility.gate[nominees].sum()
     breadth, usual, size = 1.0, len(nominees), len(eligibility.gate)
     while len(items) < enough and size > _QUICK_TO_FILTER:
         breadth *= 2 * enough / max(len(items), 1)
@@ -118,7 +119,11 @@ def _nominate(context: Context, eligibility: Eligibility, panel: Panel) -> Ints:
 
 def _scored(context: Context, shaping: Shaping, judged: Judged, whole: bool) -> Ranked:
     """Best first. An item whose score is null comes last, with 0. Unless `whole`, only the top is put in order."""
-    ranked = Ranked(judged.candidates.items, judged.scores, np.arange(len(judged.scores)))
+    items, scores = judged.candidates.items, judged.scores
+    if not shaping.late_filters and not shaping.score and len(items) <= _ORDERED:
+        order = np.lexsort((items, -scores))
+        return Ranked(items.take(order), scores.take(order), order)
+    ranked = Ranked(items, scores, np.arange(len(scores)))
     for condition in shaping.late_filters:
         ranked = ranked.take(condition.evaluate(context.scope(ranked.items, ranked.scores)))
     if isinstance(shaping.score, FunctionScore):
@@ -128,7 +133,7 @@ def _scored(context: Context, shaping: Shaping, judged: Judged, whole: bool) -> 
         ranked = ranked._replace(scores=shaping.score.evaluate(context.scope(ranked.items, ranked.scores)))
     missing = np.isnan(ranked.scores)
     keys, places = np.where(missing, np.inf, -ranked.scores), np.arange(len(missing))
-    if not whole and len(keys) > (top := 2000 + context.count):
+    if not whole and len(keys) > (top := _ORDERED + context.count):
         places = np.flatnonzero(keys <= np.partition(keys, top)[top])
     order = places[np.lexsort((ranked.items[places], keys[places]))]
     return ranked._replace(scores=np.where(missing, 0.0, ranked.scores)).take(order)
@@ -136,16 +141,18 @@ def _scored(context: Context, shaping: Shaping, judged: Judged, whole: bool) -> 
 
 def _apply(rules: list[Rule], ranked: Ranked, context: Context) -> list[Step]:
     """Pinned items stand aside until the end. No rule moves them, and they count towards the caps of their page."""
-    pins = [rule for rule in rules if isinstance(rule, Pin)]
-    pinned = ranked.take(slice(0))
+    pins: list[Pin] = []
+    caps: list[Cap] = []
+    others: list[Rule] = []
+    for rule in rules:
+        (pins if isinstance(rule, Pin) else caps if isinstance(rule, Cap) else others).append(rule)  # type: ignore[arg-type]
+    pinned, steps = _NOTHING, []
     if pins:
         is_pinned = np.isin(ranked.items, context.state.catalog.find([str(pin.item) for pin in pins]))
         pinned, ranked = ranked.take(is_pinned), ranked.take(~is_pinned)
-    steps = []
-    for rule in rules:
-        if not isinstance(rule, Cap | Pin):
-            steps.append(Step(rule, ranked := rule(ranked, context)))
-    if caps := [rule for rule in rules if isinstance(rule, Cap)]:
+    for rule in others:
+        steps.append(Step(rule, ranked := rule(ranked, context)))
+    if caps:
         due = context.state.catalog.find([str(pin.item) for pin in pins if pin.is_due(context)])
         steps += map(Step, caps, capped(caps, ranked, pinned.items, due, context))
         ranked = steps[-1].ranked

@@ -1,9 +1,10 @@
 """The score called `model`, from 0 to 1: the learned ranker's where there is one, or else the blend's."""
 
+import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.models import trees
 from nextpick.models.model import Model
@@ -14,7 +15,7 @@ from nextpick.ranking.focus import focus
 from nextpick.ranking.panel import Panel
 from nextpick.ranking.sources.source import Candidates
 from nextpick.ranking.variant_choice import variant_factors
-from nextpick.state.arrays import Doubles, Floats, Ints
+from nextpick.state.arrays import Doubles, Floats, Ints, kernel
 from nextpick.state.interest import SAME_ORDER
 from nextpick.storage.array_folders import unpack
 
@@ -23,7 +24,7 @@ _LEAST_FIT = 0.02
 _PURCHASES, _PURCHASE_AGE = FEATURES.index("history: purchases"), FEATURES.index("history: last purchase age")
 
 
-class Judged(NamedTuple):
+class Judged(Struct, frozen=True):
     """Each array has a column for each candidate. `by_trees` says whether the ranker gave the scores."""
 
     candidates: Candidates
@@ -35,39 +36,38 @@ class Judged(NamedTuple):
 
 
 def judge(context: Context, panel: Panel, items: Ints, learned: bool) -> Judged:
-    judged = _judge(context, panel, items, learned)
-    if context.state.catalog.variants:
-        judged.scores[:] *= variant_factors(context, items)
-    return judged
-
-
-def _judge(context: Context, panel: Panel, items: Ints, learned: bool) -> Judged:
-    candidates = Candidates(items, context.state.catalog.leaders[items])
+    state = context.state
+    grouped = bool(state.catalog.variants)
+    candidates = Candidates(items, state.catalog.leaders.take(items) if grouped else items)
     features = panel.signals(candidates)
-    support = panel.support(features)
-    scores = np.minimum(support.sum(axis=0, dtype=np.float64), 1)
-    averse = aversion(context, candidates) if context.state.settings.preset != "people" else None
-    if not learned:
-        return Judged(candidates, features, support, averse, _pushed_down(scores, averse), by_trees=False)
-    write_facts(context, candidates, features[len(SIGNALS) : AVERSION])
-    features[AVERSION], features[BLEND] = 0 if averse is None else averse, scores
-    by_trees = split_rows(context.model) is not None
-    scores = scores_of(context.model, features)
-    if by_trees:
-        scores *= focus(context, items)
-        if context.stated:
-            scores = _leaning_to_stated(context, features, scores)
-    # A replay holds too few moments just after an order for the ranker to learn that its items are not wanted again.
-    scores[(features[_PURCHASES] > 0) & (features[_PURCHASE_AGE] < SAME_ORDER)] *= 1 - PUSH
+    support, scores = panel.blend(features)
+    averse = aversion(context, candidates) if state.settings.preset != "people" else None
+    by_trees = learned and split_rows(context.model) is not None
+    if learned:
+        write_facts(context, candidates, features[len(SIGNALS) : AVERSION])
+        features[BLEND] = scores
+        if averse is not None:
+            features[AVERSION] = averse
+        scores = scores_of(context.model, features)
+        if by_trees:
+            focus(state.categories.table, context.likes.items, items, scores)
+            if context.stated:
+                scores = _leaning_to_stated(context, features, scores)
+        _rest_purchases(features, scores)
+    elif averse is not None:
+        _push_down(scores, averse)
+    if grouped:
+        scores *= variant_factors(context, items)
     return Judged(candidates, features, support, averse, scores, by_trees)
 
 
 def scores_of(model: Model, features: Floats) -> Doubles:
-    rows = split_rows(model)
-    if rows is None:
-        return _pushed_down(features[BLEND].astype(np.float64), features[AVERSION])
-    log_odds = trees.score(model.parts["ranker"], rows, features).astype(np.float64)
-    return _pushed_down(1 / (1 + np.exp(-log_odds)), features[AVERSION])
+    if (rows := split_rows(model)) is None:
+        scores = features[BLEND].astype(np.float64)
+    else:
+        scores = _chances(trees.score(model.parts["ranker"], rows, features))
+    _push_down(scores, features[AVERSION])
+    return scores
 
 
 def _leaning_to_stated(context: Context, features: Floats, scores: Doubles) -> Doubles:
@@ -80,9 +80,27 @@ def _leaning_to_stated(context: Context, features: Floats, scores: Doubles) -> D
     return np.asarray(scores ** (1 - share) * (_LEAST_FIT + (1 - _LEAST_FIT) * fit / fit.max()) ** share)
 
 
-def _pushed_down(scores: Doubles, averse: Floats | None) -> Doubles:
-    # The ranker may learn that dislikes foretell little. The user is promised that they count all the same.
-    return scores if averse is None else scores * (1 - PUSH * averse)
+@kernel
+def _chances(log_odds: Floats) -> Doubles:
+    found = np.empty(len(log_odds))
+    for column in range(len(found)):
+        found[column] = 1 / (1 + math.exp(-np.float64(log_odds[column])))
+    return found
+
+
+@kernel
+def _push_down(scores: Doubles, averse: Floats) -> None:
+    """The ranker may learn that dislikes foretell little. The user is promised that they count all the same."""
+    for column in range(len(scores)):
+        scores[column] *= 1 - PUSH * averse[column]
+
+
+@kernel
+def _rest_purchases(features: Floats, scores: Doubles) -> None:
+    """A replay holds too few moments just after an order for the ranker to learn that it is not wanted again."""
+    for column in range(len(scores)):
+        if features[_PURCHASES, column] > 0 and features[_PURCHASE_AGE, column] < SAME_ORDER:
+            scores[column] *= 1 - PUSH
 
 
 @lru_cache(2)

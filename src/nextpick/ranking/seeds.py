@@ -1,12 +1,11 @@
 """The items of a user's history that sources start from, and how each fades."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
 from nextpick.core.times import DAY, YEAR
 from nextpick.models.dataset import strength
-from nextpick.state.arrays import Floats, Ints, kernel
+from nextpick.state.arrays import NO_ITEMS, Floats, Ints, kernel
 from nextpick.state.taste import LAST_AGE, LAST_MOMENT, LIKING, Taste
 
 # An item fades both with each later moment of the user's history, and with the time that passed until the last one.
@@ -18,7 +17,7 @@ _strength = kernel(strength)
 _RATES = 1 / np.array(list(HALF_LIVES.values()))
 
 
-class Seeds(NamedTuple):
+class Seeds(Struct, frozen=True):
     """Most recent first. Each column of `weights` is a time scale, and sums to 1. `totals` are the sums before that."""
 
     items: Ints
@@ -27,9 +26,15 @@ class Seeds(NamedTuple):
     totals: Floats
 
 
+_NO_SEEDS = Seeds(
+    NO_ITEMS, np.zeros(0, np.float32), np.zeros((0, len(SCALES)), np.float32), np.zeros(len(SCALES), np.float32)
+)
+
+
 def seeds_of(taste: Taste, sign: int) -> Seeds:
     """The items liked or, with a sign of -1, disliked."""
-    return Seeds(*_seeds(taste.items, taste.facts, sign))
+    some = len(taste.items) if sign > 0 else taste.disliked
+    return Seeds(*_seeds(taste.items, taste.facts, sign)) if some else _NO_SEEDS
 
 
 @kernel

@@ -41,6 +41,24 @@ def grown(array: NDArray[_Scalar], rows: int, fill: float = 0) -> NDArray[_Scala
     return longer
 
 
+@kernel
+def joined(first: Ints, second: Ints) -> Ints:
+    """For kernels, in which `np.concatenate` takes seconds to compile."""
+    both = np.empty(len(first) + len(second), np.int32)
+    for place in range(len(both)):
+        both[place] = first[place] if place < len(first) else second[place - len(first)]
+    return both
+
+
+@kernel
+def place_of(items: Ints, item: int) -> int:
+    """The first, or -1."""
+    for place in range(len(items)):
+        if items[place] == item:
+            return place
+    return -1
+
+
 def rows_by_value(values: Ints) -> list[tuple[int, Longs]]:
     """Each distinct value, with the rows that hold it, in order."""
     if not len(values):

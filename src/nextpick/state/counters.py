@@ -8,6 +8,7 @@ import numpy as np
 from nextpick.core.times import DAY, HOUR, MINUTE
 from nextpick.state.arrays import ArrayState, Doubles, Floats, Ints, kernel
 from nextpick.state.interest import IMPRESSION, PURCHASE, EventRows, is_refund
+from nextpick.storage.array_folders import Arrays
 
 HALF_LIVES = {
     "3m": 3 * MINUTE,
@@ -56,11 +57,18 @@ class Counters(ArrayState):
         self.last_times: Doubles = np.zeros(0)
         self.boards: Ints = np.full((len(RATES), BOARD_SIZE), -1, np.int32)
         self.board_counts: Doubles = np.full((len(RATES), BOARD_SIZE), -np.inf)
+        # The places of each board, leader first.
+        self.board_order: Ints = np.tile(np.arange(BOARD_SIZE, dtype=np.int32), (len(RATES), 1))
         self.rating_totals: Doubles = np.zeros(2)
+
+    def load(self, arrays: Arrays) -> None:
+        super().load(arrays)
+        _order(self.board_counts, self.board_order)
 
     def add(self, events: EventRows, shown: Floats, withdrawn: Withdrawn) -> None:
         _tally(events, shown, withdrawn.shown, self.tallies, self.last_times)
         _count(events, shown, *withdrawn, self.log_counts, self.board_places, self.boards, self.board_counts)
+        _order(self.board_counts, self.board_order)
 
     def add_ratings(self, items: Ints, counts: Doubles, sums: Doubles) -> None:
         np.add.at(self.tallies[:, RATINGS], items, counts)
@@ -137,3 +145,15 @@ def _count(
                     boards[scale, lowest], places[item, scale] = item, lowest
             if places[item, scale] >= 0:
                 board_counts[scale, places[item, scale]] = count
+
+
+@kernel
+def _order(board_counts: Doubles, order: Ints) -> None:
+    """By insertion, since a few events leave the order nearly right. Of equals, the earlier place comes first."""
+    for scale in range(len(RATES)):
+        for rank in range(1, BOARD_SIZE):
+            place, to = order[scale, rank], rank
+            count = board_counts[scale, place]
+            while to and (count, -place) > (board_counts[scale, order[scale, to - 1]], -order[scale, to - 1]):
+                order[scale, to], to = order[scale, to - 1], to - 1
+            order[scale, to] = place

@@ -65,10 +65,10 @@ def interests(events: EventRows, weights: Floats, top_ratings: Doubles) -> Float
 @kernel
 def is_refund(kind: int, shown: float) -> bool:
     """It counts against an item only if the user has had as many refunds of it as purchases."""
-    return shown < 0 and kind in (REFUND, PURCHASE)
+    return (shown < 0) & ((kind == REFUND) | (kind == PURCHASE))
 
 
 @kernel
 def is_verdict(kind: int, shown: float) -> bool:
     """A verdict overrules the negative ones before it. A mere view of a disliked item does not."""
-    return shown < 0 or kind in (RATE, LIKE, FAVORITE, PURCHASE)
+    return (shown < 0) | (kind == RATE) | (kind == LIKE) | (kind == FAVORITE) | (kind == PURCHASE)

@@ -33,7 +33,7 @@ class Journal(Generic[_Value, _Change]):
         self._pending.setdefault(key, []).append((position, change))
 
     def get(self, key: str) -> _Value:
-        return self.get_many([key])[0]
+        return self._fold(self._store.get([self._prefix + key])[0], self._pending.get(key, []))
 
     def get_many(self, keys: Sequence[str]) -> list[_Value]:
         found = self._store.get([self._prefix + key for key in keys])
@@ -85,4 +85,5 @@ class Journal(Generic[_Value, _Change]):
 
     def _fold(self, stored: Stored | None, changes: list[tuple[int, _Change]]) -> _Value:
         applied, value = stored or (0, b"")
-        return self._codec.fold(value, applied, [change for position, change in changes if position > applied])
+        due = [change for position, change in changes if position > applied] if changes else []
+        return self._codec.fold(value, applied, due)

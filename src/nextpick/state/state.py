@@ -39,6 +39,7 @@ from nextpick.state.profile import ProfileCodec
 from nextpick.state.ratings import replaced_ratings, top_rating, top_ratings
 from nextpick.state.served import ServedMemory
 from nextpick.state.sessions import Sessions, session_key
+from nextpick.state.stored_fields import StoredFields
 from nextpick.state.stories import Stories
 from nextpick.state.terms import ItemTerms, category_terms, content_terms, is_content
 from nextpick.state.windows import Windows
@@ -62,7 +63,9 @@ class State:
         self.settings = settings
         self.position = 0
         self.newest_time = -np.inf
-        self.catalog = Catalog(settings.declared_types("item"))
+        self.documents = Journal(store, "item/", DocumentCodec())
+        stored = StoredFields(settings, self.documents.get_many) if settings.retrieval.in_index else None
+        self.catalog = Catalog(settings.declared_types("item"), stored)
         self.user_types: dict[str, FieldType] = settings.declared_types("user")
         self.event_types = Vocabulary.of(list(BUILT_IN_TYPES))
         self.event_counts: Longs = np.zeros(256, np.int64)
@@ -75,7 +78,6 @@ class State:
         self.people = People()
         self.stories = Stories() if settings.preset == "news" else None
         self.profiles = Journal(store, "profile/", ProfileCodec())
-        self.documents = Journal(store, "item/", DocumentCodec())
         self.served = ServedMemory(store)
         self._derive()
 
@@ -159,7 +161,7 @@ class State:
         types = self.settings.event_types()
         self.weights: Floats = by_type_code({name: kind.weight for name, kind in types.items()}, self.event_types)
         self.consuming: Floats = by_type_code({name: kind.consumes for name, kind in types.items()}, self.event_types)
-        self.top_rating = self.settings.top_rating or top_rating(self.rating_votes)
+        self.top_rating = float(self.settings.top_rating or top_rating(self.rating_votes))
 
     def _number_items(self, ids: list[str]) -> list[int]:
         numbers = numbered(self.catalog.ids, ids)
@@ -246,7 +248,8 @@ class State:
             mirror_person(catalog, self.profiles, item, position)
 
     def _read_content(self, item: int, fields: Fields) -> None:
-        self.content.describe(item, content_terms(fields, self.catalog.types))
+        if self.settings.retrieval.holds_words:
+            self.content.describe(item, content_terms(fields, self.catalog.types))
         self.categories.describe(item, category_terms(fields))
         if self.stories:
             text = f"{fields.get('title', '')}\n{fields.get('text', '')}"

@@ -6,6 +6,7 @@ Terms are hashed, so a new item needs no vocabulary and no training, and nothing
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 from zlib import crc32
 
 import numpy as np
@@ -24,6 +25,9 @@ OPENING = 4000
 # A longer text is prose, and counts by its words. A shorter one is a label such as a brand, and counts whole.
 LABEL_LENGTH = 40
 _NOT_CONTENT = frozenset({"group", "html", "url", "link", "image", "vector_of", "verbatim"})
+
+# `ItemTerms` as kernels take it: starts, ends, codes, weights, `log_holders` and `log_documents`.
+TermTable: TypeAlias = tuple[Longs, Longs, Ints, Floats, Floats, float]
 
 
 def term(text: str) -> int:
@@ -65,6 +69,10 @@ class ItemTerms(Ragged):
     def log_documents(self) -> float:
         """A term's inverse document frequency is this less its `log_holders`."""
         return math.log(self.documents.item() + 2)
+
+    @property
+    def table(self) -> TermTable:
+        return self.starts, self.ends, self.targets, self.weights, self.log_holders, self.log_documents
 
     def describe(self, item: int, weights: Mapping[int, float]) -> None:
         self._replace(item, {**weights, **self.tags.get(item, {})})

@@ -40,15 +40,15 @@ class Variants(ArrayState):
 
     def with_leaders(self, gate: Mask) -> Mask:
         """A gate that is also open for each leader of an open item."""
-        return _with_leaders(gate, self.leaders) if self else gate
+        return _with_leaders(gate, self.group_leaders, self.following) if self else gate
 
     def one_open(self, items: Ints, gate: Mask) -> Ints:
         """Each item or, if it is closed, an open member of its group where there is one."""
         return _one_open(self.following, items, gate) if self else items
 
-    def summed(self, log_counts: Doubles, items: Ints) -> Doubles:
+    def summed(self, log_counts: Doubles, items: Ints, slots: Ints) -> Doubles:
         """For each item, a row of counts in log space, summed over its group."""
-        return _summed(self.following, self.leaders, log_counts, items) if self else log_counts[items]
+        return _summed(self.following, self.leaders, log_counts, items, slots) if self else log_counts.take(items, 0)
 
     def _leave(self, item: int, group: int) -> None:
         others = _members(self.following, self.leaders, np.array([item], np.int32))
@@ -89,10 +89,14 @@ def _members(following: Ints, leaders: Ints, items: Ints) -> Ints:
 
 
 @kernel
-def _with_leaders(gate: Mask, leaders: Ints) -> Mask:
+def _with_leaders(gate: Mask, group_leaders: Ints, following: Ints) -> Mask:
     widened = gate.copy()
-    for item in range(len(gate)):
-        widened[np.uint32(leaders[item])] |= gate[item]
+    for leader in group_leaders:
+        if leader >= 0 and not gate[leader]:
+            member = following[leader]
+            while member != leader and not gate[member]:
+                member = following[member]
+            widened[leader] = member != leader
     return widened
 
 
@@ -106,11 +110,8 @@ def _one_open(following: Ints, items: Ints, gate: Mask) -> Ints:
 
 
 @kernel
-def _summed(following: Ints, leaders: Ints, log_counts: Doubles, items: Ints) -> Doubles:
-    sums, rows = np.empty((len(items), log_counts.shape[1])), np.empty(len(leaders), np.int32)
-    for item in items:
-        if following[item] != item:
-            rows[leaders[item]] = -1
+def _summed(following: Ints, leaders: Ints, log_counts: Doubles, items: Ints, rows: Ints) -> Doubles:
+    sums = np.empty((len(items), log_counts.shape[1]))
     for row in range(len(items)):
         leader = leaders[items[row]]
         member = following[leader]
@@ -123,4 +124,6 @@ def _summed(following: Ints, leaders: Ints, log_counts: Doubles, items: Ints) ->
                 for scale in range(sums.shape[1] if log_counts[member, -1] > -np.inf else 0):
                     sums[row, scale] = np.logaddexp2(sums[row, scale], log_counts[member, scale])
                 member = following[member]
+    for item in items:
+        rows[leaders[item]] = -1
     return sums

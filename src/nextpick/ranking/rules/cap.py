@@ -6,12 +6,10 @@ from msgspec import Meta
 from nextpick.core.errors import InvalidInput
 from nextpick.expressions.schema import Schema
 from nextpick.expressions.strings import as_lists
-from nextpick.expressions.table import Texts
 from nextpick.ranking.context import Context
 from nextpick.ranking.rules.rule import Rule
 from nextpick.ranking.sources.source import open_items
 from nextpick.state.arrays import NO_ITEMS, Doubles, Ints, Longs, Mask
-from nextpick.state.columns import ListColumn, TextColumn
 from nextpick.state.counters import EVER
 
 
@@ -38,6 +36,7 @@ class Cap(Rule, frozen=True, tag="cap"):
             return NO_ITEMS
         items = open_items(gate)
         items = items[np.argsort(-context.state.counters.log_counts[items, EVER], kind="stable")]
+        items = items[: context.state.catalog.reach(self.field)]
         starts, codes = self.values(context, items)
         firsts = np.where(np.diff(starts) > 0, np.append(codes, 0)[starts[:-1]], np.nan)
         return items[occurrence(firsts) < self.limit][: 4 * context.count]
@@ -46,13 +45,12 @@ class Cap(Rule, frozen=True, tag="cap"):
         """Where each item's values start, and a small code for each. An item counts towards all its values."""
         # The settings may have dropped the field since the scenario was saved.
         self.check(context.schema)
-        column = context.state.catalog.columns[self.field]
-        if isinstance(column, ListColumn | TextColumn):
-            found = column.take(items)
-            lists = as_lists(found) if isinstance(found, Texts) else found
-            return lists.offsets, lists.codes
         # As an expression reads it, so that a public key's request sees no exact birthday.
-        numbers = context.scope(items).table.numbers(self.field)
+        table, kind = context.scope(items).table, context.state.catalog.types[self.field]
+        if kind in ("text", "list"):
+            lists = table.lists(self.field) if kind == "list" else as_lists(table.texts(self.field))
+            return lists.offsets, lists.codes
+        numbers = table.numbers(self.field)
         present = ~np.isnan(numbers)
         return np.r_[0, present.cumsum()], np.unique(numbers[present], return_inverse=True)[1].astype(np.int32)
 

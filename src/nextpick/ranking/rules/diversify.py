@@ -7,7 +7,6 @@ from nextpick.models import content
 from nextpick.ranking.context import Context
 from nextpick.ranking.rules.rule import Ranked, Rule
 
-_WHOLE = np.ones((1, 1), np.float32)
 _MOST_PICKS = 100
 
 
@@ -30,7 +29,6 @@ class Diversify(Rule, frozen=True, tag="diversify"):
             relevance[place] = -np.inf
             likeness = np.zeros(len(items))
             for terms in (context.state.content, context.state.categories):
-                picked = content.query(terms, items[place : place + 1], _WHOLE, context.slots)
-                likeness += content.cosines(terms, picked, items, context.slots)[:, 0] / 2
+                likeness += content.likeness_to(terms.table, items.item(place), items, context.slots) / 2
             overlap = np.maximum(overlap, likeness)
         return ranked.take(np.concatenate((order, np.delete(np.arange(len(ranked.items)), order))))

@@ -7,6 +7,7 @@ from nextpick.core.times import DURATION, parse_duration
 from nextpick.models.graphs import best
 from nextpick.ranking.context import Context
 from nextpick.ranking.rules.rule import Ranked, Rule
+from nextpick.ranking.sources.whole_catalog import newness
 from nextpick.state.arrays import Doubles, Ints, Mask, kernel
 from nextpick.state.columns import NumberColumn, TextColumn
 
@@ -31,15 +32,14 @@ class Fresh(Rule, frozen=True, tag="fresh"):
         sources, published = catalog.column("source", TextColumn), catalog.column("published", NumberColumn).values
         dates = published, catalog.arrived, context.now
         overall, by_source = _newest(gate, *dates, sources.codes, len(sources.vocabulary.texts), count)
-        newness = self._newness(by_source, context).astype(np.float32)
-        return np.concatenate((overall, best(by_source, newness[:, None], gate, 3 * count)))
+        scores = self._newness(by_source, context).astype(np.float32)
+        return np.concatenate((overall, best(by_source, scores[:, None], gate, 3 * count)))
 
     def __call__(self, ranked: Ranked, context: Context) -> Ranked:
         return ranked.scaled(self._newness(ranked.items, context))
 
     def _newness(self, items: Ints, context: Context) -> Doubles:
-        born = context.state.catalog.born(items, context.now)
-        return 1 / (1 + (float(born.max(initial=-np.inf)) - born) / parse_duration(self.half_life))
+        return newness(context.state.catalog.born(items, context.now), parse_duration(self.half_life))
 
 
 @kernel

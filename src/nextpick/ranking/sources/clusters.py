@@ -7,12 +7,12 @@ from nextpick.ranking.sources.source import Linked, Opinion, Source
 
 
 def _consult(context: Context) -> Opinion | None:
-    model, seeds = context.model.parts.get("clusters"), context.likes
-    if model is None or not len(seeds.items):
+    model, seeds = context.model.parts["clusters"], context.likes
+    if not len(seeds.items):
         return None
     cluster = clusters.cluster_of(model, seeds.items, seeds.strengths)
     evidence = clusters.score(model, cluster, seeds.items, seeds.weights, context.slots)
     return Linked(context, evidence, "Because {because}")
 
 
-CLUSTERS = Source("clusters", SCALES, _consult)
+CLUSTERS = Source("clusters", SCALES, _consult, needs_model=True)

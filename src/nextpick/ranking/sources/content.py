@@ -1,22 +1,23 @@
 """Items that are about the same things as the user's, by their words or by their categories."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.models import content
 from nextpick.models.content import Query
-from nextpick.models.graphs import best, best_rows, distinct, graph_of, spread
+from nextpick.models.graphs import EVERY_LINK, best, best_rows, distinct, follow_links
 from nextpick.ranking.context import Context
 from nextpick.ranking.seeds import SCALES
 from nextpick.ranking.sources.source import Candidates, Opinion, Source, open_items
 from nextpick.ranking.stated import Terms
 from nextpick.ranking.wording import because_of
-from nextpick.state.arrays import Floats, Ints, Mask
-from nextpick.state.terms import TERMS, ItemTerms, term
+from nextpick.state.arrays import NO_ITEMS, Floats, Graph, Ints, Longs, Mask, joined, kernel
+from nextpick.state.terms import ItemTerms, TermTable, term
 
-_QUERY_TERMS = 8
-_EVERY_TERM = np.ones(TERMS, np.bool_)
+_QUERY_TERMS: Any = np.int64(8)
+_NO_INDEX = Graph(np.zeros(0, np.int64), np.zeros(0, np.int64), NO_ITEMS, np.zeros(0, np.float32))
 # Items that arrived since training are in no index, and are read one by one, newest first, up to so many terms.
 _NEWEST = 50
 _TERMS, _TERMS_IF_MOSTLY_NEW = 1200, 16_000
@@ -25,69 +26,92 @@ _SMALL_CATALOG = 250_000
 _SEEDS = 60
 
 
-@dataclass(frozen=True, slots=True)
-class _Likeness:
+class _Likeness(Struct, frozen=True):
     context: Context
     part: str
     terms: ItemTerms
+    table: TermTable
     query: Query
 
     def nominees(self, gate: Mask, count: int) -> Ints:
-        context, index = self.context, self.context.model.parts.get(self.part)
+        context, index = self.context, self.context.model.graphs.get(self.part)
         if index is None:
             small = self.terms.used[0] <= _SMALL_CATALOG
-            newest = self._unindexed(gate, 0, _SMALL_CATALOG if small else _TERMS_IF_MOSTLY_NEW)
-            return best(newest, self._cosines(newest), gate, count)
-        terms = distinct(best_rows(*self.query, _EVERY_TERM, _QUERY_TERMS), context.slots)
-        evidence = spread(graph_of(index), self.query.terms[terms], self.query.weights[terms], context.slots)
-        found = best(evidence.items, evidence.scores, gate, count)
-        if count > content.ITEMS_PER_TERM:
-            others = open_items(gate)
+            others, other_count = self._unindexed(gate, 0, _SMALL_CATALOG if small else _TERMS_IF_MOSTLY_NEW), count
+        elif count > content.ITEMS_PER_TERM:
+            others, other_count = open_items(gate), count
         elif context.state.settings.preset == "news":
-            others = self._unindexed(gate, context.model.about.items, _TERMS_IF_MOSTLY_NEW)
+            others, other_count = self._unindexed(gate, context.model.about.items, _TERMS_IF_MOSTLY_NEW), count
         else:
-            others, count = self._unindexed(gate, context.model.about.items, _TERMS), count // 3 + 1
-        return np.concatenate((found, best(others, self._cosines(others), gate, count)))
+            others, other_count = self._unindexed(gate, context.model.about.items, _TERMS), count // 3 + 1
+        return _nominees(self.table, self.query, *index or _NO_INDEX, count, others, other_count, gate, context.slots)
 
     def write(self, candidates: Candidates, out: Floats) -> None:
-        out[:] = self._cosines(candidates.items).T
+        content.write_cosines(self.table, self.query, candidates.items, self.context.slots, out)
 
     def reason(self, item: int) -> str:
         if self.part == "categories":
-            wanted = dict(zip(self.query.terms.tolist(), self.query.weights[:, 0].tolist(), strict=True))
             names = self.context.state.catalog.categories(item)
+            if len(names) == 1:
+                return f"More in {names[0]}"
+            wanted = dict(zip(self.query[0].tolist(), self.query[1][:, 0].tolist(), strict=True))
             return f"More in {max(names, key=lambda name: wanted.get(term(name.casefold()), 0))}"
         seed = self.seed_of(item)
         return "Matches your interests" if seed is None else because_of(self.context, seed, "Because {because}")
 
     def seed_of(self, item: int) -> int | None:
         seeds, slots = self.context.likes, self.context.slots
-        own = content.query(self.terms, np.array([item], np.int32), np.ones((1, 1), np.float32), slots)
-        likeness = content.cosines(self.terms, own, seeds.items[:_SEEDS], slots)[:, 0] * seeds.weights[:_SEEDS, 2]
-        return int(seeds.items[likeness.argmax()]) if likeness.any() else None
+        likeness = content.likeness_to(self.table, item, seeds.items[:_SEEDS], slots) * seeds.weights[:_SEEDS, 2]
+        return int(seeds.items[likeness.argmax()]) if np.count_nonzero(likeness) else None
 
     def _unindexed(self, gate: Mask, indexed: int, most_terms: int) -> Ints:
         catalog = self.context.state.catalog
-        affordable = most_terms * int(self.terms.documents[0]) // max(1, int(self.terms.used[0]))
-        return catalog.newest(max(min(len(catalog) - indexed, affordable, most_terms // 8), _NEWEST), gate)
+        count = min(len(gate) - indexed, most_terms // 8)
+        if count > _NEWEST:
+            count = min(count, most_terms * self.terms.documents.item() // max(1, self.terms.used.item()))
+        return catalog.newest(max(count, _NEWEST), gate)
 
-    def _cosines(self, items: Ints) -> Floats:
-        return content.cosines(self.terms, self.query, items, self.context.slots)
+
+@kernel
+def _nominees(
+    table: TermTable,
+    query: Query,
+    starts: Longs,
+    ends: Longs,
+    targets: Ints,
+    links: Floats,
+    count: int,
+    others: Ints,
+    other_count: int,
+    gate: Mask,
+    slots: Ints,
+) -> Ints:
+    """The best that the index lists under the query's main terms, and then the best of the `others`."""
+    terms, weights = query
+    rows = distinct(best_rows(np.zeros(len(terms), np.int32), weights, np.ones(1, np.bool_), _QUERY_TERMS), slots)
+    main_terms, main_weights = np.empty(len(rows), np.int32), np.empty((len(rows), weights.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        main_terms[place] = terms[row]
+        for scale in range(weights.shape[1]):
+            main_weights[place, scale] = weights[row, scale]
+    items, scores, _ = follow_links(starts, ends, targets, links, main_terms, main_weights, slots, EVERY_LINK)
+    likeness = content.cosines(table, query, others, slots)
+    return joined(best(items, scores, gate, count), best(others, likeness, gate, other_count))
 
 
 def _likeness(context: Context, part: str, terms: ItemTerms, stated: Terms | None) -> Opinion | None:
     seeds, own = context.likes, content.NOTHING
-    if not terms.documents[0]:
+    if not terms.documents.item():
         return None
     if stated and (weights := stated.weights(terms)).any():
-        own = Query(stated.codes, np.outer(weights, context.stated_weights))
+        own = stated.codes, np.outer(weights, context.stated_weights)
     elif not len(seeds.items):
         return None
-    items, weights = seeds.items[:_SEEDS], seeds.weights[:_SEEDS]
+    items, weights, table = seeds.items[:_SEEDS], seeds.weights[:_SEEDS], terms.table
     if len((dislikes := context.dislikes).items):
         items = np.concatenate((items, dislikes.items[:_SEEDS]))
         weights = np.concatenate((weights, dislikes.weights[:_SEEDS] * -context.dislike_weights))
-    return _Likeness(context, part, terms, content.query(terms, items, weights, context.slots, own))
+    return _Likeness(context, part, terms, table, content.query(table, items, weights, *own, context.slots))
 
 
 def _by_words(context: Context) -> Opinion | None:

@@ -1,8 +1,7 @@
 """ALS, with the user's vector solved from their history on each request."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from nextpick.models import als
 from nextpick.models.graphs import best
@@ -19,8 +18,7 @@ _ROWS = np.arange(SCANNED, dtype=np.int32)
 _RECENT_SEEDS = 10
 
 
-@dataclass(frozen=True, slots=True)
-class _Factors:
+class _Factors(Struct, frozen=True):
     context: Context
     model: Arrays
     vectors: Floats
@@ -43,8 +41,8 @@ class _Factors:
 
 
 def _consult(context: Context) -> Opinion | None:
-    model, seeds = context.model.parts.get("als"), context.likes
-    if model is None or not len(seeds.items):
+    model, seeds = context.model.parts["als"], context.likes
+    if not len(seeds.items):
         return None
     vectors = np.empty((2, als.FACTORS), np.float32)
     vectors[:] = als.user_vector(model, seeds.items, seeds.strengths)
@@ -53,4 +51,4 @@ def _consult(context: Context) -> Opinion | None:
     return _Factors(context, model, vectors)
 
 
-ALS = Source("als", ("overall", "lately"), _consult, quota=25)
+ALS = Source("als", ("overall", "lately"), _consult, quota=25, needs_model=True)

@@ -1,18 +1,18 @@
 """The user's own items: those that they keep returning to, and purchases that are due again."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.core.times import DAY, format_time
-from nextpick.models import repurchase
 from nextpick.models.graphs import best, look_up
+from nextpick.models.repurchase import LOG_GAP, RATE, Outlooks, outlook
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.source import Candidates, Opinion, Source
 from nextpick.ranking.wording import deed
 from nextpick.state import taste
-from nextpick.state.arrays import Floats, Ints, Mask, kernel
+from nextpick.state.arrays import Floats, Ints, Mask, kernel, place_of
 
 _FACTS = {
     "visits lately": taste.DECAYED + 1,
@@ -34,64 +34,79 @@ _FACTS = {
 }
 # A shop that has been quiet for longer than this is an old import, whose purchases are due as they were at its end.
 _LONG_AGO = 90 * DAY
-_COLUMNS = np.array(list(_FACTS.values()))
+_COLUMNS = np.array(list(_FACTS.values()), np.uint64)
+# So many of the first signals nominate, and are 0 for a disliked item.
+_NOMINATING = 2
 
 
-@dataclass(frozen=True, slots=True)
-class _Own:
-    """`ranked` has the columns of `signals` that nominate."""
-
+class _Own(Struct, frozen=True):
     context: Context
+
+    def reason(self, item: int) -> str:
+        context, facts = self.context, self.context.taste.facts
+        row = place_of(context.taste.items, key := self.seed_of(item))
+        if not (times := int(facts.item(row, taste.PURCHASES))):
+            return f"You {deed(context, key)} this before"
+        age = facts.item(row, taste.LAST_PURCHASE_AGE)
+        if (days := round((age + context.now - context.moment) / DAY)) > _LONG_AGO / DAY:
+            when = _on_day((context.moment - age) // DAY)
+        else:
+            when = "today" if days == 0 else "yesterday" if days == 1 else f"{days} days ago"
+        return f"You bought this {when}" if times == 1 else f"You bought this {times} times, last {when}"
+
+    def seed_of(self, item: int) -> int:
+        return self.context.state.catalog.leaders.item(item)
+
+
+class _Visited(_Own, frozen=True):
+    def nominees(self, gate: Mask, count: int) -> Ints:
+        return _most_visited(self.context.taste.items, self.context.taste.facts, gate, count)
+
+    def write(self, candidates: Candidates, out: Floats) -> None:
+        _write_visits(self.context.taste.items, self.context.taste.facts, candidates.keys, self.context.slots, out)
+
+
+class _Due(_Own, frozen=True):
     items: Ints
     signals: Floats
-    ranked: Floats
 
     def nominees(self, gate: Mask, count: int) -> Ints:
-        return best(self.items, self.ranked, gate, count)
+        return best(self.items, self.signals[:, :1].copy(), gate, count)
 
     def write(self, candidates: Candidates, out: Floats) -> None:
         look_up(self.items, self.signals, candidates.keys, self.context.slots, out)
 
-    def reason(self, item: int) -> str:
-        fact = self.context.taste.about(key := self.seed_of(item))
-        times, days = int(fact[taste.PURCHASES]), round((fact[taste.LAST_PURCHASE_AGE] + _quiet(self.context)) / DAY)
-        if not times:
-            return f"You {deed(self.context, key)} this before"
-        if days > _LONG_AGO / DAY:
-            when = _on_day((self.context.moment - fact[taste.LAST_PURCHASE_AGE]) // DAY)
-        else:
-            when = {0: "today", 1: "yesterday"}.get(days, f"{days} days ago")
-        return f"You bought this {when}" if times == 1 else f"You bought this {times} times, last {when}"
-
-    def seed_of(self, item: int) -> int:
-        return int(self.context.state.catalog.leaders[item])
-
 
 def _history(context: Context) -> Opinion | None:
-    if not len(context.likes.items):
-        return None
-    return _Own(context, context.taste.items, *_visits(context.taste.facts))
+    return _Visited(context) if len(context.likes.items) else None
 
 
 @kernel
-def _visits(facts: Floats) -> tuple[Floats, Floats]:
-    signals, ranked = np.empty((len(facts), len(_COLUMNS)), np.float32), np.empty((len(facts), 2), np.float32)
+def _most_visited(items: Ints, facts: Floats, gate: Mask, count: int) -> Ints:
+    visits = np.empty((len(facts), _NOMINATING), np.float32)
     for row in range(len(facts)):
-        for column in range(len(_COLUMNS)):
-            signals[row, column] = facts[row, _COLUMNS[column]]
-        for column in range(2):
-            signals[row, column] = ranked[row, column] = signals[row, column] * (facts[row, taste.LIKING] > 0)
-    return signals, ranked
+        for signal in range(_NOMINATING):
+            visits[row, signal] = facts[row, _COLUMNS[signal]] * (facts[row, taste.LIKING] > 0)
+    return best(items, visits, gate, count)
+
+
+@kernel
+def _write_visits(items: Ints, facts: Floats, keys: Ints, slots: Ints, out: Floats) -> None:
+    for row in range(len(items)):
+        slots[np.uint32(items[row])] = row
+    for column in range(len(keys)):
+        own = slots[keys[column]]
+        if own >= 0:
+            for signal in range(0 if facts[own, taste.LIKING] > 0 else _NOMINATING, len(_COLUMNS)):
+                out[signal, column] = facts[own, _COLUMNS[signal]]
+    for item in items:
+        slots[np.uint32(item)] = -1
 
 
 def _repurchase(context: Context) -> Opinion | None:
-    facts = context.taste.facts
-    bought = np.flatnonzero((facts[:, taste.PURCHASES] > 0) & (facts[:, taste.LIKING] > 0))
-    if not len(bought):
-        return None
-    items = context.taste.items[bought]
-    signals = _due(facts, bought, outlook(context, items), quiet if (quiet := _quiet(context)) < _LONG_AGO else 0.0)
-    return _Own(context, items, signals, np.ascontiguousarray(signals[:, :1]))
+    quiet = context.now - context.moment
+    items, signals = _due(context.taste.items, context.taste.facts, context.outlooks, quiet * (quiet < _LONG_AGO))
+    return _Due(context, items, signals) if len(items) else None
 
 
 @lru_cache(4096)
@@ -99,34 +114,25 @@ def _on_day(day: float) -> str:
     return f"on {format_time(day * DAY)[:10]}"
 
 
-def _quiet(context: Context) -> float:
-    return context.now - context.moment
-
-
-def outlook(context: Context, items: Ints) -> Floats:
-    """With no model, nothing is known to be bought again."""
-    model = context.model.parts.get("repurchase")
-    if model is None:
-        return np.tile(np.array([0, np.log(repurchase.USUAL_GAP)], np.float32), (len(items), 1))
-    return repurchase.outlook(model, context.state.categories, items)
-
-
 @kernel
-def _due(facts: Floats, bought: np.typing.NDArray[np.int64], outlooks: Floats, quiet: float) -> Floats:
-    signals = np.empty((len(bought), 3), np.float32)
-    for row in range(len(bought)):
-        fact = facts[bought[row]]
-        repeats, waited = fact[taste.PURCHASES] - 1, fact[taste.LAST_PURCHASE_AGE]
+def _due(known: Ints, facts: Floats, outlooks: Outlooks, quiet: float) -> tuple[Ints, Floats]:
+    """The items that were bought and not disliked, and their signals."""
+    items, rows, count = np.empty(len(known), np.int32), np.empty(len(known), np.uint32), 0
+    for row in range(len(known)):
+        items[count], rows[count] = known[row], row
+        count += (facts[row, taste.PURCHASES] > 0) & (facts[row, taste.LIKING] > 0)
+    usual, signals = outlook(outlooks, items[:count]), np.empty((count, 3), np.float32)
+    for place in range(count):
+        repeats, waited = facts[rows[place], taste.PURCHASES] - 1, facts[rows[place], taste.LAST_PURCHASE_AGE]
         # The item's usual gap counts as half of one of the user's own.
-        gap = (fact[taste.FIRST_PURCHASE_AGE] - waited + 0.5 * np.exp(outlooks[row, repurchase.LOG_GAP])) / (
-            repeats + 0.5
-        )
+        gaps = facts[rows[place], taste.FIRST_PURCHASE_AGE] - waited + 0.5 * np.exp(usual[place, LOG_GAP])
+        gap = gaps / (repeats + 0.5)
         due = (waited + quiet) / gap
-        habit = (repeats + outlooks[row, repurchase.RATE]) / (repeats + 2)
+        habit = (repeats + usual[place, RATE]) / (repeats + 2)
         # It rises until the item is due, and falls once the user seems to have given it up.
         readiness = (0.02 + min(due, 1.0) ** 2) / (1 + max(0.0, due - 2) ** 2)
-        signals[row, 0], signals[row, 1], signals[row, 2] = habit * readiness / np.sqrt(1 + gap / DAY), due, gap
-    return signals
+        signals[place, 0], signals[place, 1], signals[place, 2] = habit * readiness / np.sqrt(1 + gap / DAY), due, gap
+    return items[:count], signals
 
 
 HISTORY = Source("history", tuple(_FACTS), _history, quota=70)

@@ -1,8 +1,7 @@
 """The rating that this user would give, from their ratings so far."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from nextpick.models import ratings
 from nextpick.models.graphs import best
@@ -15,8 +14,7 @@ from nextpick.storage.array_folders import Arrays
 _MOST_RATINGS = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Predictions:
+class Predictions(Struct, frozen=True):
     context: Context
     model: Arrays
     vector: Floats
@@ -48,4 +46,4 @@ def predictions(context: Context) -> Predictions | None:
 
 
 # No quota: the best-predicted items are mostly obscure, so the default list only uses it to judge others' nominees.
-PREDICTED_RATINGS = Source("predicted-ratings", ("rating",), predictions, quota=0, personal=False)
+PREDICTED_RATINGS = Source("predicted-ratings", ("rating",), predictions, quota=0, personal=False, needs_model=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from nextpick.models import segments
-from nextpick.models.graphs import graph_of, spread
+from nextpick.models.graphs import spread
 from nextpick.models.model import Model
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.source import Linked, Opinion, Source
@@ -21,15 +21,15 @@ def _segments(model: Model) -> tuple[dict[str, int], dict[str, list[float]]]:
 
 
 def _consult(context: Context) -> Opinion | None:
-    if _PART not in context.model.parts or not context.profile.fields or not context.personal:
+    if not context.profile.fields or not context.personal:
         return None
     rows, edges = _segments(context.model)
     own = sorted(rows[trait] for trait in segments.traits(context.profile.fields, edges) if trait in rows)
     if not own:
         return None
     weights = np.full((len(own), 1), 1 / len(own), np.float32)
-    evidence = spread(graph_of(context.model.parts[_PART]), np.array(own, np.int32), weights, context.slots)
+    evidence = spread(context.model.graphs[_PART], np.array(own, np.int32), weights, context.slots)
     return Linked(context, evidence, "Popular with people like you")
 
 
-SIMILAR_PROFILES = Source(_PART, ("score",), _consult)
+SIMILAR_PROFILES = Source(_PART, ("score",), _consult, needs_model=True)

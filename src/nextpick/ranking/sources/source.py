@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 
-from nextpick.models.graphs import LINK_BUDGET, Evidence, best, graph_of, look_up, spread
+from nextpick.models.graphs import LINK_BUDGET, Evidence, best, look_up, spread
 from nextpick.ranking.context import Context
+from nextpick.ranking.seeds import SCALES
 from nextpick.ranking.wording import because_of
-from nextpick.state.arrays import Floats, Ints, Mask
+from nextpick.state.arrays import Floats, Ints, Mask, place_of
 
 
-class Candidates(NamedTuple):
+class Candidates(Struct, frozen=True):
     """`keys` are the items that stand for them in the models: each one itself, or its group's leader."""
 
     items: Ints
@@ -36,17 +38,20 @@ class Opinion(Protocol):
 
 @dataclass(frozen=True)
 class Source:
-    """`consult` gives None when the source has nothing to go on. `quota` is its `count` for a short list."""
+    """`consult` gives None when the source has nothing to go on. `quota` is its `count` for a short list.
+
+    One that `needs_model` is not consulted while the model has no part of its name.
+    """
 
     name: str
     signals: tuple[str, ...]
     consult: Callable[[Context], Opinion | None]
     quota: int = 20
     personal: bool = True
+    needs_model: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Linked:
+class Linked(Struct, frozen=True):
     """Items that links lead to. `wording` may hold {because}, such as "you bought Gala apples", and {title}."""
 
     context: Context
@@ -64,20 +69,22 @@ class Linked:
         return self.wording if seed is None else because_of(self.context, seed, self.wording)
 
     def seed_of(self, item: int) -> int | None:
-        rows = np.flatnonzero(self.evidence.items == self.context.state.catalog.leaders[item])
-        return int(self.evidence.because[rows[0]]) if len(rows) and "{" in self.wording else None
+        if "{" not in self.wording:
+            return None
+        row = place_of(self.evidence.items, self.context.state.catalog.leaders.item(item))
+        return self.evidence.because.item(row) if row >= 0 else None
 
 
-def along_links(part: str, wording: str = "Because {because}") -> Callable[[Context], Opinion | None]:
-    """Consults a model that is a graph from items to items."""
+def along_links(part: str, wording: str = "Because {because}", quota: int = 20) -> Source:
+    """The source for a part of the model that is a graph from items to items."""
 
     def consult(context: Context) -> Opinion | None:
-        if part not in context.model.parts or not len(context.likes.items):
+        if not len((seeds := context.likes).items):
             return None
-        graph, seeds = graph_of(context.model.parts[part]), context.likes
-        return Linked(context, spread(graph, seeds.items, seeds.weights, context.slots, LINK_BUDGET), wording)
+        evidence = spread(context.model.graphs[part], seeds.items, seeds.weights, context.slots, LINK_BUDGET)
+        return Linked(context, evidence, wording)
 
-    return consult
+    return Source(part, SCALES, consult, quota, needs_model=True)
 
 
 def open_items(gate: Mask) -> Ints:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from nextpick.models.graphs import spread
+from nextpick.models.graphs import EVERY_LINK, Evidence, follow_links
 from nextpick.ranking.context import Context
 from nextpick.ranking.seeds import SCALES
 from nextpick.ranking.sources.source import Linked, Opinion, Source, along_links
-from nextpick.state.arrays import Doubles, Floats, Graph, Ints, Longs, kernel
+from nextpick.state.arrays import Doubles, Floats, Ints, Longs, kernel
+from nextpick.state.prefetch import prefetch
 from nextpick.state.sessions import FOLLOWER_HALF_LIFE, FOLLOWERS
 
 _WORDING = "Often chosen after {title}"
@@ -14,13 +15,28 @@ _SEEDS = 10
 
 
 def _consult(context: Context) -> Opinion | None:
-    seeds, weights = context.likes.items[:_SEEDS], context.likes.weights[:_SEEDS]
-    if not len(seeds):
+    seeds, sessions = context.likes, context.state.sessions
+    if not len(seeds.items):
         return None
-    state = context.state
-    rows = _shares(state.sessions.followers, state.sessions.log_counts, state.catalog.leaders, seeds, context.moment)
-    evidence = spread(Graph(*rows), np.arange(len(seeds), dtype=np.int32), weights, context.slots)
-    return Linked(context, evidence._replace(because=seeds[evidence.because]), _WORDING)
+    links = sessions.followers, sessions.log_counts, context.state.catalog.leaders
+    evidence = Evidence(*_followed(*links, seeds.items, seeds.weights, context.moment, context.slots))
+    return Linked(context, evidence, _WORDING)
+
+
+@kernel
+def _followed(
+    followers: Ints, log_counts: Doubles, leaders: Ints, seeds: Ints, weights: Floats, moment: float, slots: Ints
+) -> tuple[Ints, Floats, Ints]:
+    rows = np.empty(min(len(seeds), _SEEDS), np.int32)
+    for row in range(len(rows)):
+        rows[row] = row
+        prefetch(followers, seeds[row])
+        prefetch(log_counts, seeds[row])
+    starts, ends, targets, shares = _shares(followers, log_counts, leaders, seeds[: len(rows)], moment)
+    items, scores, because = follow_links(starts, ends, targets, shares, rows, weights, slots, EVERY_LINK)
+    for place in range(len(because)):
+        because[place] = seeds[because[place]]
+    return items, scores, because
 
 
 @kernel
@@ -48,4 +64,4 @@ def _shares(
 
 
 TRANSITIONS = Source("transitions", SCALES, _consult, quota=12)
-SEQUENCES = Source("sequences", SCALES, along_links("sequences", _WORDING), quota=20)
+SEQUENCES = along_links("sequences", _WORDING)

@@ -1,47 +1,45 @@
 """Items with the most attention lately, or ever."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from nextpick.core.settings import Preset
-from nextpick.models.graphs import best, best_rows
+from nextpick.models.graphs import best
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.source import Candidates, Source, open_items
 from nextpick.state.arrays import Doubles, Floats, Ints, Mask, kernel
 from nextpick.state.counters import BOARD_SIZE, EVER, HALF_LIVES, RATES
 
 TRENDING_HALF_LIFE: dict[Preset, str] = {"shop": "1d", "media": "7d", "news": "2h", "people": "1d"}
+_SCALE_OF = {preset: list(HALF_LIVES).index(name) for preset, name in TRENDING_HALF_LIFE.items()}
 # Counts are compared with the tenth highest, which one burst, or a gap in the data, does not move.
 _REFERENCE = 10
 _USUAL_QUOTA = 60
 
 
-@dataclass(frozen=True, slots=True)
-class _Attention:
+class _Attention(Struct, frozen=True):
     context: Context
     scale: int
     every_scale: bool
 
     def nominees(self, gate: Mask, count: int) -> Ints:
         counters = self.context.state.counters
-        own = _leading(counters.boards, counters.board_counts, gate, count, self.scale, self.scale + 1)
+        boards = counters.boards, counters.board_counts, counters.board_order
+        found, own = _leading(*boards, gate, count, self.scale, self.every_scale)
         # A board may miss a group whose members are each small, which matters where attention alone decides.
         groups_matter = count > _USUAL_QUOTA and bool(self.context.state.catalog.variants)
-        if (len(own) < count or groups_matter) and counters.boards[self.scale].min() >= 0:
+        if (own < count or groups_matter) and counters.boards[self.scale].min() >= 0:
             items = open_items(gate & (counters.last_times[: len(gate)] > -np.inf))
-            own = best(items, self._standing(items, groups_matter)[:, None], gate, count)
-        if not self.every_scale:
-            return own
-        return np.concatenate((own, _leading(counters.boards, counters.board_counts, gate, count, 0, len(RATES))))
+            standing = self._standing(items, groups_matter)
+            return np.concatenate((best(items, standing[:, None], gate, count), found[own:]))
+        return found
 
     def write(self, candidates: Candidates, out: Floats) -> None:
-        out[0] = self._standing(candidates.items)
+        context, counters = self.context, self.context.state.counters
+        counts = context.state.catalog.variants.summed(counters.log_counts, candidates.items, context.slots)
+        _write_standing(counts, self.scale, counters.board_counts[self.scale], out[0])
         if self.every_scale:
-            state = self.context.state
-            _counts(
-                state.catalog.variants.summed(state.counters.log_counts, candidates.items), self.context.moment, out[1:]
-            )
+            _write_counts(counts, context.moment, out[1:])
 
     def reason(self, item: int) -> str:
         return "Popular with everyone" if self.scale == EVER else "Trending now"
@@ -49,44 +47,57 @@ class _Attention:
     def seed_of(self, item: int) -> None:
         return None
 
-    def _standing(self, items: Ints, by_group: bool = True) -> Floats:
-        """1 for the leader. It falls with the log of the count, so that long-quiet items keep their order."""
-        counters, variants = self.context.state.counters, self.context.state.catalog.variants
-        own = counters.log_counts[:, self.scale : self.scale + 1]
-        counts = (variants.summed(own, items) if by_group else own[items]).ravel()
-        top = max(float(counters.board_counts[self.scale].max()), float(counts.max(initial=-1e300)))
-        return np.asarray(1 / (1 + top - counts), np.float32)
+    def _standing(self, items: Ints, by_group: bool) -> Floats:
+        state, found = self.context.state, np.empty(len(items), np.float32)
+        own = state.counters.log_counts[:, self.scale : self.scale + 1]
+        counts = state.catalog.variants.summed(own, items, self.context.slots) if by_group else own[items]
+        _write_standing(counts, 0, state.counters.board_counts[self.scale], found)
+        return found
 
 
 @kernel
-def _leading(boards: Ints, board_counts: Doubles, gate: Mask, count: int, first: int, end: int) -> Ints:
-    found, standing, filled = np.empty(boards.size, np.int32), np.empty((BOARD_SIZE, 1), np.float32), 0
-    for scale in range(first, end):
-        top = -np.inf
-        for place in range(BOARD_SIZE):
-            top = max(top, board_counts[scale, place])
-        for place in range(BOARD_SIZE):
-            standing[place, 0] = 1 / (1 + top - board_counts[scale, place]) if boards[scale, place] >= 0 else 0
-        for place in best_rows(boards[scale], standing, gate, count):
+def _leading(
+    boards: Ints, board_counts: Doubles, order: Ints, gate: Mask, count: int, own: int, every_scale: bool
+) -> tuple[Ints, int]:
+    """The open leaders of its own scale, then perhaps those of the others, and how many are its own."""
+    found, filled, own_count = np.empty(boards.size, np.int32), 0, 0
+    for turn in range(len(RATES) if every_scale else 1):
+        scale, most = (own + turn) % len(RATES), filled + count
+        for rank in range(BOARD_SIZE):
+            place = order[scale, rank]
+            if filled == most or board_counts[scale, place] == -np.inf:
+                break
             found[filled] = boards[scale, place]
-            filled += 1
-    return found[:filled]
+            filled += gate[boards[scale, place]]
+        own_count = own_count if turn else filled
+    return found[:filled], own_count
 
 
 @kernel
-def _counts(log_counts: Doubles, moment: float, out: Floats) -> None:
+def _write_standing(log_counts: Doubles, scale: int, board: Doubles, out: Floats) -> None:
+    """1 for the leader. It falls with the log of the count, so that long-quiet items keep their order."""
+    top = -1e300
+    for count in board:
+        top = max(top, count)
+    for row in range(len(log_counts)):
+        top = max(top, log_counts[row, scale])
+    for row in range(len(log_counts)):
+        out[row] = 1 / (1 + (top - log_counts[row, scale]))
+
+
+@kernel
+def _write_counts(log_counts: Doubles, moment: float, out: Floats) -> None:
     scales = len(RATES)
     highest = np.empty(_REFERENCE)
     for scale in range(scales):
         for place in range(_REFERENCE):
             highest[place] = -1e12
         for item in range(len(log_counts)):
-            place = 0
-            while place < _REFERENCE and log_counts[item, scale] > highest[place]:
-                if place:
-                    highest[place - 1] = highest[place]
-                highest[place] = log_counts[item, scale]
-                place += 1
+            count = log_counts[item, scale]
+            if count > highest[0]:
+                for place in range(_REFERENCE - 1):
+                    highest[place] = max(highest[place], min(count, highest[place + 1]))
+                highest[_REFERENCE - 1] = max(highest[_REFERENCE - 1], count)
         for column in range(len(log_counts)):
             count = log_counts[column, scale]
             out[scale, column] = max(-30.0, min(30.0, count - highest[0]))
@@ -97,7 +108,7 @@ def _counts(log_counts: Doubles, moment: float, out: Floats) -> None:
 
 
 def _trending(context: Context) -> _Attention:
-    return _Attention(context, list(HALF_LIVES).index(TRENDING_HALF_LIFE[context.state.settings.preset]), True)
+    return _Attention(context, _SCALE_OF[context.state.settings.preset], True)
 
 
 _SIGNALS = (

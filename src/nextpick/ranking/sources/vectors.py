@@ -3,10 +3,10 @@
 The user's vector is summed from their events on each request, so no change of model can strand it.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.models import vector_index, word2vec
 from nextpick.models.graphs import best, distinct
@@ -53,8 +53,7 @@ class _Worded(NamedTuple):
         return found
 
 
-@dataclass(frozen=True, slots=True)
-class _Nearness:
+class _Nearness(Struct, frozen=True):
     context: Context
     space: _Supplied | _Worded
     wanted: Floats

@@ -1,15 +1,15 @@
 """Sources that can score any item, the same for everyone: by rating, by age, or simply all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from nextpick.core.times import DAY
 from nextpick.models.graphs import best
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.source import Candidates, Source, open_items
-from nextpick.state.arrays import Doubles, Floats, Ints, Mask
+from nextpick.state.arrays import Doubles, Floats, Ints, Mask, kernel
 from nextpick.state.counters import EVER, RATING_SUM, RATINGS
 
 # Each item starts with this many middling ratings, so that a few perfect ones cannot put it on top.
@@ -17,8 +17,7 @@ PRIOR_RATINGS = 10
 PRIOR_RATING = 0.6
 
 
-@dataclass(frozen=True, slots=True)
-class _Scan:
+class _Scan(Struct, frozen=True):
     scores: Callable[[Ints], Doubles]
     wording: Callable[[int], str]
     among: Callable[[Mask], Ints] = open_items
@@ -37,29 +36,39 @@ class _Scan:
         return None
 
 
-def damped_ratings(context: Context, items: Ints) -> Doubles:
+@kernel
+def damped_ratings(tallies: Doubles, items: Ints, top_rating: float) -> Doubles:
     """The mean rating, pulled towards the prior, as a share of the best rating."""
-    tallies = context.state.counters.tallies
-    total = np.minimum(tallies[items, RATING_SUM] / context.state.top_rating, tallies[items, RATINGS])
-    return np.asarray((total + PRIOR_RATINGS * PRIOR_RATING) / (tallies[items, RATINGS] + PRIOR_RATINGS))
+    found = np.empty(len(items))
+    for row, item in enumerate(items):
+        total = min(tallies[item, RATING_SUM] / top_rating, tallies[item, RATINGS])
+        found[row] = (total + PRIOR_RATINGS * PRIOR_RATING) / (tallies[item, RATINGS] + PRIOR_RATINGS)
+    return found
+
+
+@kernel
+def newness(born: Doubles, half_life: float) -> Doubles:
+    """1 for the newest, and a half for one that is `half_life` older. It goes on falling, but slowly."""
+    newest, found = -np.inf, np.empty(len(born))
+    for time in born:
+        newest = max(newest, time)
+    for row, time in enumerate(born):
+        found[row] = 1 / (1 + (newest - time) / half_life)
+    return found
 
 
 def _top_rated(context: Context) -> _Scan:
-    tallies = context.state.counters.tallies
+    tallies, top = context.state.counters.tallies, context.state.top_rating
 
     def wording(item: int) -> str:
         count = round(tallies[item, RATINGS])
         return f"Rated {tallies[item, RATING_SUM] / count:.1f} by {count:,} {'person' if count == 1 else 'people'}"
 
-    return _Scan(lambda items: damped_ratings(context, items) * (tallies[items, RATINGS] > 0), wording)
+    return _Scan(lambda items: damped_ratings(tallies, items, top) * (tallies[items, RATINGS] > 0), wording)
 
 
 def _new(context: Context, among: Callable[[Mask], Ints]) -> _Scan:
-    def scores(items: Ints) -> Doubles:
-        born = context.state.catalog.born(items, context.now)
-        return 1 / (1 + (float(born.max(initial=-np.inf)) - born) / DAY)
-
-    return _Scan(scores, lambda _: "New", among)
+    return _Scan(lambda items: newness(context.state.catalog.born(items, context.now), DAY), lambda _: "New", among)
 
 
 def _newly_described(context: Context) -> _Scan:

@@ -1,6 +1,11 @@
+import base64
+import struct
+import zlib
+
 import pytest
 
 from nextpick.core.errors import InvalidInput
+from nextpick.ranking.paging import earlier_items
 from nextpick.state import profile
 from tests.world import NOW
 
@@ -97,3 +102,16 @@ def test_a_bad_cursor_is_refused(media, cursor):
 def test_a_cursor_belongs_to_its_user(media):
     with pytest.raises(InvalidInput, match="cursor"):
         media.ask("bob", cursor=media.ask("ann").cursor)
+
+
+def test_a_cursor_that_is_cut_short_is_refused(media):
+    for count in (3, 40):
+        cursor = media.ask("ann", count=count).cursor
+        for length in range(1, len(cursor) - 1):
+            with pytest.raises(InvalidInput, match="cursor"):
+                media.ask("ann", cursor=cursor[:length])
+
+
+def test_a_compressed_cursor_is_read_however_few_items_it_holds():
+    raw = b"\1" + zlib.crc32(b"owner").to_bytes(4) + zlib.compress(struct.pack("<3I", 2, 3, 4))
+    assert earlier_items(base64.urlsafe_b64encode(raw).decode(), "owner", 10).tolist() == [2, 5, 9]

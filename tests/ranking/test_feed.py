@@ -60,6 +60,17 @@ def test_a_busy_source_is_capped_but_no_page_is_short(news):
     assert topics(news.ids("ann", "feed", count=9)) == {"space": 7, "food": 2}
 
 
+@pytest.mark.parametrize("reposts", [3, 8])
+@pytest.mark.parametrize("lag", [0.5, -100])
+def test_a_source_whose_newest_posts_are_reposts_still_gets_its_share(news, reposts, lag):
+    busy = [post("space", n, source="a", published=NOW - 200 - n) for n in range(30)]
+    news.add(*(post("food", n, source="b", published=NOW - 9 * DAY) for n in range(10)), *busy)
+    copies = [one | {"id": f"copy-{one['id']}", "source": "b", "published": one["published"] - lag} for one in busy]
+    news.add(*copies[:reposts])
+    page = news.ask("ann", "feed", count=6, fields=["source"]).items
+    assert Counter(item.fields["source"] for item in page) == {"a": 3, "b": 3}
+
+
 def test_a_reader_starts_from_their_own_words_and_moves_on(stocked):
     stocked.describe("user", [{"id": "ann", "writing": article("food", 1000)}])
     assert topics(stocked.ids("ann", "feed")) == {"food": 10}

@@ -89,6 +89,12 @@ def test_the_boards_hold_the_true_leaders():
     for scale, board in enumerate(state.counters.boards):
         counts = state.counters.log_counts[:, scale]
         assert np.allclose(np.sort(counts[board]), np.sort(counts)[-len(board) :], rtol=1e-12)
+        assert (np.diff(counts[board[state.counters.board_order[scale]]]) <= 0).all()
+
+    saved, restored = state.save(), State(Settings(), MemoryStateStore())
+    del saved["counters.board_order"]
+    restored.load(saved)
+    assert (restored.counters.board_order == state.counters.board_order).all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from nextpick.core.errors import InvalidInput, NotFound, did_you_mean
 from nextpick.core.fields import FieldType
 from nextpick.core.records import Batch
-from nextpick.core.requests import Request
+from nextpick.core.requests import Answer, Request
 from nextpick.core.settings import Settings
 from nextpick.core.times import DAY, parse_time
 from nextpick.expressions.schema import Schema
@@ -22,6 +22,7 @@ from nextpick.ranking.pipeline import Ranking, rank
 from nextpick.ranking.plan import Plan, plan_for
 from nextpick.ranking.public import PublicRequest, check_public_use
 from nextpick.ranking.scenario import Scenario
+from nextpick.ranking.settled import settled_answer
 from nextpick.ranking.shaping import checked_params, shaping
 from nextpick.state.arrays import NO_ITEMS, Floats, Ints, grown
 from nextpick.state.interest import by_type_code
@@ -65,6 +66,13 @@ class Engine:
         except BaseException:
             self._slots[:] = -1
             raise
+
+    def settled(
+        self, request: Request, now: float, scenario: Scenario, given: Sequence[str], answer_id: str
+    ) -> Answer | None:
+        """The answer that `recommend` would lead to for ids in a settled order, or None if there is no short way."""
+        context, plan = self._prepare(request, now, scenario, None)
+        return settled_answer(context, plan, shaping(scenario, request, plan.schema), request, given, answer_id)
 
     def scenario(self, name: str) -> Scenario:
         if name not in self.built_in:

@@ -15,6 +15,7 @@ from nextpick.models.registry import About
 from nextpick.ranking.answer import answer
 from nextpick.ranking.features import FEATURES
 from nextpick.ranking.public import PublicRequest
+from nextpick.ranking.scenario import Scenario, in_given_order
 from nextpick.state.terms import TERMS, ItemTerms
 from nextpick.storage.array_folders import Arrays
 from nextpick.storage.memory import MemoryStateStore
@@ -33,6 +34,12 @@ def warm_up() -> None:
     engine.model = Model("", About(number_fields=["price"]), parts)
     request = Request(user="u", filter="count('view', '5m') >= 0")
     answer(engine.recommend(request, 3.0), request, "")
+    engine.apply(Batch([len(records) + 1], [Edit("item", "e", {"group": "plums"}, 0.0)]))
+    request = Request(user="v", scenario="popular")
+    answer(engine.recommend(request, 3.0), request, "")
+    engine.settled(request, 3.0, in_given_order(Scenario()), ["c"], "")
+    request = Request(user="u", scenario="custom")
+    answer(engine.recommend(request, 3.0, Scenario(sources=("history", "content"), repeats="allow")), request, "")
 
     factors, rows, ones = np.ones((1, 1), np.float32), np.zeros(1, np.int32), np.ones(1, np.float32)
     products(factors, rows, solve(factors, rows, ones, ones, factors)[None])

@@ -1,10 +1,10 @@
 """All that one request knows before it looks for candidates."""
 
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from xxhash import xxh32_intdigest
 
 from nextpick.expressions.evaluation import Scope
 from nextpick.expressions.schema import Schema
@@ -60,8 +60,9 @@ class Context(Struct, dict=True):
     @property
     def seed(self) -> int:
         """For random choices, below 2 ** 32. The same on every worker, and until the user acts or an item arrives."""
-        last = self.profile.events["time"][-1:].tolist()
-        return crc32(f"{self.user}/{last}/{self.state.catalog.arrival_count.item()}".encode())
+        events = self.profile.events
+        last = int(1000 * events.item(-1)[0]) if len(events) else 0
+        return xxh32_intdigest(f"{self.user}/{last}/{self.state.catalog.arrival_count.item()}".encode())
 
     @lazy
     def outlooks(self) -> Outlooks:
@@ -76,8 +77,8 @@ class Context(Struct, dict=True):
             events = np.concatenate((events, viewed))
         if not len(events):
             return NO_TASTE
-        state = self.state
-        return taste_of(events, state.catalog.variants, self.weights, state.top_rating, self.moment, self.slots)
+        variants, top = self.state.catalog.variants, self.state.top_rating
+        return taste_of(events, variants.leaders, self.weights, top, self.moment, self.slots, bool(variants))
 
     @lazy
     def likes(self) -> Seeds:

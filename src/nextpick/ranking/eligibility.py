@@ -32,21 +32,28 @@ class Condition(Protocol):
 
 
 class Eligibility:
-    """`gate` has a place for each item. Filters cost more, so they reach it only once it is narrowed."""
+    """`gate` has a place for each item. Filters cost more, so they reach it only once it is narrowed.
 
-    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition]) -> None:
+    Where only the items `among` a few are of interest, the gate is closed for all others.
+    """
+
+    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition], among: Ints | None = None) -> None:
         self._context, self._plan, self._filters = context, plan, filters
         state, catalog, events = context.state, context.state.catalog, context.profile.events
-        size, variants = len(catalog), catalog.variants
-        self.gate: Mask = np.zeros(size, np.bool_) if context.disabled else catalog.offered[:size].copy()
+        size, variants, slots = len(catalog), catalog.variants, context.slots
+        leaders, grouped = variants.leaders[:size], bool(variants)
+        among = NO_ITEMS if context.disabled else among
+        if among is not None:
+            events = marks.events_about(events, leaders, grouped, among, slots)
+        self._marked, barred = (NO_ITEMS, NO_ITEMS), NO_ITEMS
+        if len(events):
+            meanings = state.consuming, state.weights, state.top_rating, context.now - plan.returns_after
+            self._marked = marks.marks_of(events, leaders, grouped, *meanings, slots)
+            barred = variants.around(marks.barred(*self._marked, plan.barring, context.outlooks))
+        self.gate = _gate(catalog.offered, size, among is None, NO_ITEMS if among is None else among, barred)
         self._sources = _subscribed_sources(context) if plan.scenario.subscribed else None
         if self._sources is not None:
             _close_others(self.gate, catalog.column("source", TextColumn).codes, self._sources)
-        self._marked = NO_ITEMS, NO_ITEMS
-        if len(events):
-            meanings = state.consuming, state.weights, state.top_rating, context.now - plan.returns_after
-            self._marked = marks.marks_of(events, variants.leaders[:size], bool(variants), *meanings, context.slots)
-            self.gate.put(variants.around(marks.barred(*self._marked, plan.barring, context.outlooks)), False)
         self._bars = _other_bars(context, plan, *self._marked)
         for items in self._bars.values():
             self.gate[items] = False
@@ -92,6 +99,19 @@ class Eligibility:
         return items
 
 
+@kernel
+def _gate(offered: Mask, size: int, whole: bool, among: Ints, barred: Ints) -> Mask:
+    gate = np.empty(size, np.bool_) if whole else np.zeros(size, np.bool_)
+    bytes_in, bytes_out = offered.view(np.uint8), gate.view(np.uint8)
+    for item in range(size if whole else 0):
+        bytes_out[item] = bytes_in[item]
+    for own in among:
+        gate[own] = offered[own]
+    for own in barred:
+        gate[own] = False
+    return gate
+
+
 def _subscribed_sources(context: Context) -> Mask | None:
     """A place for items with no source, then one for each source. None if the user has no subscriptions."""
     if not (names := as_list((context.profile.fields or {}).get("subscriptions"))):
@@ -117,10 +137,12 @@ def _other_bars(context: Context, plan: Plan, known: Ints, found: Ints) -> dict[
         bars["The user saw it lately."] = np.setdiff1d(known[found & marks.GLANCED > 0], context.admirers)
     if plan.scenario.serve_once:
         bars["It was served to the user before."] = context.served.barred(len(catalog))
-    bars["It was given in the request."] = context.items
-    bars["The request excludes it."] = context.excluded
-    bars["It was on an earlier page."] = context.earlier
-    bars = {why: catalog.variants.around(barred) for why, barred in bars.items() if len(barred)}
+    if len(context.items) or len(context.excluded) or len(context.earlier):
+        bars["It was given in the request."] = context.items
+        bars["The request excludes it."] = context.excluded
+        bars["It was on an earlier page."] = context.earlier
+    if bars:
+        bars = {why: catalog.variants.around(barred) for why, barred in bars.items() if len(barred)}
     if plan.exclusions:
         bars["It is on an exclusion list."] = np.concatenate([rule.excluded(context) for rule in plan.exclusions])
     return bars

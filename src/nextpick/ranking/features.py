@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.models.repurchase import outlook
+from nextpick.models.repurchase import LOG_GAP, RATE, Outlooks, outlook
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.roster import LEARNED
 from nextpick.ranking.sources.source import Candidates
@@ -34,17 +34,36 @@ FEATURES = (*SIGNALS, *FACTS, "aversion: score", "blend: score")
 AVERSION, BLEND = len(FEATURES) - 2, len(FEATURES) - 1
 
 
-def write_facts(context: Context, candidates: Candidates, out: Floats) -> None:
+def write_facts(context: Context, candidates: Candidates, blend: Doubles, features: Floats) -> None:
+    """Every row after the sources' signals, but for aversion."""
     state, items, counts, own = context.state, candidates.items, context.state.counters, context.taste
-    born = state.catalog.born(items, context.now)
-    _item_facts(counts.tallies, counts.last_times, born, items, context.moment, state.top_rating, out)
-    if "repurchase" in context.model.parts:
-        out[6:8] = outlook(context.outlooks, candidates.keys).T
+    out = features[len(SIGNALS) : len(FEATURES)]
+    about_items = counts.tallies, counts.last_times, candidates.born, items, context.moment, state.top_rating
+    _facts(about_items, context.outlooks, candidates.keys, own.facts, own.moments, blend, out)
     for index, name in enumerate(context.model.about.number_fields):
         if isinstance(column := state.catalog.columns.get(name), NumberColumn):
             _closeness(column.values, items, context.likes.items, context.likes.weights, out[len(_ITEM) + 2 * index :])
-    if len(own.items):
-        _user_facts(own.facts, own.moments, out[-len(_USER) :])
+
+
+@kernel
+def _facts(
+    about_items: tuple[Doubles, Doubles, Doubles, Ints, float, float],
+    outlooks: Outlooks,
+    keys: Ints,
+    facts: Floats,
+    moments: int,
+    blend: Doubles,
+    out: Floats,
+) -> None:
+    _item_facts(*about_items, out)
+    # A model that knows of no purchase leaves these at 0.
+    usual = outlook(outlooks, keys[: len(keys) if len(outlooks[0]) else 0])
+    for column in range(len(usual)):
+        out[6, column], out[7, column] = usual[column, RATE], usual[column, LOG_GAP]
+    if len(facts):
+        _user_facts(facts, moments, out[len(FACTS) - len(_USER) :])
+    for column in range(len(blend)):
+        out[-1, column] = blend[column]
 
 
 @kernel

@@ -66,6 +66,22 @@ def marks_of(
 
 
 @kernel
+def events_about(events: EventRows, leaders: Ints, grouped: bool, items: Ints, slots: Ints) -> EventRows:
+    """Those with the items, or with their variants."""
+    found, count = np.empty_like(events), 0
+    for item in items:
+        slots[leaders[item] if grouped else item] = 0
+    for row in range(len(events)):
+        named = events[row]["item"]
+        if named < len(leaders) and slots[np.uint32(leaders[named] if grouped else named)] == 0:
+            found[count] = events[row]
+            count += 1
+    for item in items:
+        slots[leaders[item] if grouped else item] = -1
+    return found[:count]
+
+
+@kernel
 def barred(items: Ints, marks: Ints, barring: int, outlooks: Outlooks) -> Ints:
     """The items that have any of the `barring` marks. `LASTING` is set here, for one bought once and seldom again."""
     found, places, count = np.empty(len(items), np.int32), np.empty(len(items), np.uint32), 0

@@ -20,12 +20,12 @@ from nextpick.ranking.rules.rule import Ranked, Rule
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.shaping import Shaping
 from nextpick.ranking.sources.source import open_items
-from nextpick.state.arrays import NO_ITEMS, Ints
+from nextpick.state.arrays import NO_ITEMS, Doubles, Ints, Longs, kernel
 
 _ENOUGH_SHARE = 0.6
 _MOST_NOMINATED_SHARE = 0.05
 _QUICK_TO_FILTER = 20_000
-_ORDERED = 2000
+_FEW, _ORDERED = 500, 2000
 _NOTHING = Ranked(NO_ITEMS, np.zeros(0), np.zeros(0, np.int64))
 
 
@@ -120,9 +120,8 @@ def _nominate(context: Context, eligibility: Eligibility, panel: Panel) -> Ints:
 def _scored(context: Context, shaping: Shaping, judged: Judged, whole: bool) -> Ranked:
     """Best first. An item whose score is null comes last, with 0. Unless `whole`, only the top is put in order."""
     items, scores = judged.candidates.items, judged.scores
-    if not shaping.late_filters and not shaping.score and len(items) <= _ORDERED:
-        order = np.lexsort((items, -scores))
-        return Ranked(items.take(order), scores.take(order), order)
+    if not shaping.late_filters and not shaping.score and len(items) <= _FEW:
+        return Ranked(*_best_first(items, scores))
     ranked = Ranked(items, scores, np.arange(len(scores)))
     for condition in shaping.late_filters:
         ranked = ranked.take(condition.evaluate(context.scope(ranked.items, ranked.scores)))
@@ -137,6 +136,21 @@ def _scored(context: Context, shaping: Shaping, judged: Judged, whole: bool) -> 
         places = np.flatnonzero(keys <= np.partition(keys, top)[top])
     order = places[np.lexsort((ranked.items[places], keys[places]))]
     return ranked._replace(scores=np.where(missing, 0.0, ranked.scores)).take(order)
+
+
+@kernel
+def _best_first(items: Ints, scores: Doubles) -> tuple[Ints, Doubles, Longs]:
+    """Each item's place is the number that beat it. For a few hundred, counting on vectors is quicker than sorting."""
+    ordered, kept, rows = np.empty_like(items), np.empty_like(scores), np.empty(len(items), np.int64)
+    keys = np.empty_like(scores)
+    for row in range(len(items)):
+        keys[row] = -np.inf if np.isnan(scores[row]) else scores[row]
+    for row in range(len(items)):
+        item, key, place = items[row], keys[row], 0
+        for other in range(len(items)):
+            place += (keys[other] > key) | ((keys[other] == key) & (items[other] < item))
+        ordered[place], kept[place], rows[place] = item, 0 if np.isnan(scores[row]) else key, row
+    return ordered, kept, rows
 
 
 def _apply(rules: list[Rule], ranked: Ranked, context: Context) -> list[Step]:

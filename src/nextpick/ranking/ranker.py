@@ -10,7 +10,7 @@ from nextpick.models import trees
 from nextpick.models.model import Model
 from nextpick.ranking.aversion import PUSH, aversion
 from nextpick.ranking.context import Context
-from nextpick.ranking.features import AVERSION, BLEND, FEATURES, SIGNALS, write_facts
+from nextpick.ranking.features import AVERSION, BLEND, FEATURES, write_facts
 from nextpick.ranking.focus import focus
 from nextpick.ranking.panel import Panel
 from nextpick.ranking.sources.source import Candidates
@@ -21,6 +21,7 @@ from nextpick.storage.array_folders import unpack
 
 _LIKENESS = [FEATURES.index(f"{source}: lately") for source in ("content", "vectors", "categories")]
 _LEAST_FIT = 0.02
+_NO_ODDS = np.zeros(0, np.float32)
 _PURCHASES, _PURCHASE_AGE = FEATURES.index("history: purchases"), FEATURES.index("history: last purchase age")
 
 
@@ -38,14 +39,13 @@ class Judged(Struct, frozen=True):
 def judge(context: Context, panel: Panel, items: Ints, learned: bool) -> Judged:
     state = context.state
     grouped = bool(state.catalog.variants)
-    candidates = Candidates(items, state.catalog.leaders.take(items) if grouped else items)
+    candidates = Candidates(context, items, state.catalog.leaders.take(items) if grouped else items)
     features = panel.signals(candidates)
     support, scores = panel.blend(features)
     averse = aversion(context, candidates) if state.settings.preset != "people" else None
     by_trees = learned and split_rows(context.model) is not None
     if learned:
-        write_facts(context, candidates, features[len(SIGNALS) : AVERSION])
-        features[BLEND] = scores
+        write_facts(context, candidates, scores, features)
         if averse is not None:
             features[AVERSION] = averse
         scores = scores_of(context.model, features)
@@ -53,7 +53,7 @@ def judge(context: Context, panel: Panel, items: Ints, learned: bool) -> Judged:
             focus(state.categories.table, context.likes.items, items, scores)
             if context.stated:
                 scores = _leaning_to_stated(context, features, scores)
-        _rest_purchases(features, scores)
+        _rest_purchases(features[_PURCHASES], features[_PURCHASE_AGE], scores)
     elif averse is not None:
         _push_down(scores, averse)
     if grouped:
@@ -62,12 +62,9 @@ def judge(context: Context, panel: Panel, items: Ints, learned: bool) -> Judged:
 
 
 def scores_of(model: Model, features: Floats) -> Doubles:
-    if (rows := split_rows(model)) is None:
-        scores = features[BLEND].astype(np.float64)
-    else:
-        scores = _chances(trees.score(model.parts["ranker"], rows, features))
-    _push_down(scores, features[AVERSION])
-    return scores
+    rows = split_rows(model)
+    log_odds = _NO_ODDS if rows is None else trees.score(model.parts["ranker"], rows, features)
+    return _scores(features, BLEND, AVERSION, log_odds)
 
 
 def _leaning_to_stated(context: Context, features: Floats, scores: Doubles) -> Doubles:
@@ -81,11 +78,13 @@ def _leaning_to_stated(context: Context, features: Floats, scores: Doubles) -> D
 
 
 @kernel
-def _chances(log_odds: Floats) -> Doubles:
-    found = np.empty(len(log_odds))
-    for column in range(len(found)):
-        found[column] = 1 / (1 + math.exp(-np.float64(log_odds[column])))
-    return found
+def _scores(features: Floats, blend: int, averse: int, log_odds: Floats) -> Doubles:
+    """Without `log_odds`, the blend's. Rows are arguments: numba's cache would keep them when the roster changes."""
+    scores = np.empty(features.shape[1])
+    for column in range(len(scores)):
+        scores[column] = 1 / (1 + math.exp(-np.float64(log_odds[column]))) if len(log_odds) else features[blend, column]
+    _push_down(scores, features[averse])
+    return scores
 
 
 @kernel
@@ -96,10 +95,10 @@ def _push_down(scores: Doubles, averse: Floats) -> None:
 
 
 @kernel
-def _rest_purchases(features: Floats, scores: Doubles) -> None:
+def _rest_purchases(purchases: Floats, ages: Floats, scores: Doubles) -> None:
     """A replay holds too few moments just after an order for the ranker to learn that it is not wanted again."""
     for column in range(len(scores)):
-        if features[_PURCHASES, column] > 0 and features[_PURCHASE_AGE, column] < SAME_ORDER:
+        if purchases[column] > 0 and ages[column] < SAME_ORDER:
             scores[column] *= 1 - PUSH
 
 

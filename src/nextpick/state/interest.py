@@ -63,6 +63,14 @@ def interests(events: EventRows, weights: Floats, top_ratings: Doubles) -> Float
 
 
 @kernel
+def shows_dislike(events: EventRows, weights: Floats, top_rating: float) -> bool:
+    found = False
+    for row in range(len(events)):
+        found |= interest(events[row]["type"], events[row]["value"], weights, top_rating) < 0
+    return found
+
+
+@kernel
 def is_refund(kind: int, shown: float) -> bool:
     """It counts against an item only if the user has had as many refunds of it as purchases."""
     return (shown < 0) & ((kind == REFUND) | (kind == PURCHASE))

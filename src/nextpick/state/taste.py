@@ -22,7 +22,6 @@ from nextpick.state.interest import (
     is_verdict,
 )
 from nextpick.state.profile import RECENT_EVENTS
-from nextpick.state.variants import Variants
 
 # The columns of `Taste.facts`. A moment is a distinct time, so a basket is one moment. Ages are in seconds.
 (
@@ -66,10 +65,13 @@ NO_TASTE = Taste(NO_ITEMS, np.zeros((0, FACTS), np.float32), 0, 0)
 
 
 def taste_of(
-    events: EventRows, variants: Variants, weights: Floats, top_rating: float, now: float, slots: Ints
+    events: EventRows, keys: Ints, weights: Floats, top_rating: float, now: float, slots: Ints, grouped: bool = True
 ) -> Taste:
-    """A group's leader stands for its members. `slots` is scratch space, all -1 before and after."""
-    return Taste(*_summarise(events, variants.leaders, bool(variants), weights, top_rating, now, slots))
+    """`keys` maps each item to the one that stands for it, which is itself unless some are `grouped`.
+
+    `slots` is scratch space, all -1 before and after.
+    """
+    return Taste(*_summarise(events, keys, grouped, weights, top_rating, now, slots))
 
 
 @kernel

@@ -48,7 +48,7 @@ class Variants(ArrayState):
 
     def summed(self, log_counts: Doubles, items: Ints, slots: Ints) -> Doubles:
         """For each item, a row of counts in log space, summed over its group."""
-        return _summed(self.following, self.leaders, log_counts, items, slots) if self else log_counts.take(items, 0)
+        return _summed(self.following, self.leaders, log_counts, items, slots) if self else _rows(log_counts, items)
 
     def _leave(self, item: int, group: int) -> None:
         others = _members(self.following, self.leaders, np.array([item], np.int32))
@@ -106,6 +106,15 @@ def _one_open(following: Ints, items: Ints, gate: Mask) -> Ints:
     for row in range(len(items)):
         while not gate[found[row]] and following[found[row]] != items[row]:
             found[row] = following[found[row]]
+    return found
+
+
+@kernel
+def _rows(log_counts: Doubles, items: Ints) -> Doubles:
+    found = np.empty((len(items), log_counts.shape[1]))
+    for row, item in enumerate(items):
+        for scale in range(found.shape[1]):
+            found[row, scale] = log_counts[item, scale]
     return found
 
 

@@ -23,8 +23,7 @@ class Explore(Rule, frozen=True, tag="explore"):
     share: Annotated[float, Meta(ge=0, le=1)] = 0.1
 
     def __call__(self, ranked: Ranked, context: Context) -> Ranked:
-        chance = Random(context.seed)
-        if context.count < SHORTEST_LIST or chance.random() >= self.share:
+        if context.count < SHORTEST_LIST or context.seed >= self.share * 2**32:
             return ranked
         tallies = context.state.counters.tallies[ranked.items]
         untried = np.flatnonzero(
@@ -34,7 +33,7 @@ class Explore(Rule, frozen=True, tag="explore"):
         )
         if not len(untried) or untried[0] < context.count:
             return ranked
-        (place,) = chance.choices(untried.tolist(), (1 / np.arange(1, len(untried) + 1)).tolist())
+        (place,) = Random(context.seed).choices(untried.tolist(), (1 / np.arange(1, len(untried) + 1)).tolist())
         return ranked.moved(place, context.count - 1)
 
     def reason(self, context: Context, item: int) -> str:

@@ -43,16 +43,12 @@ class _Own(Struct, frozen=True):
     context: Context
 
     def reason(self, item: int) -> str:
-        context, facts = self.context, self.context.taste.facts
-        row = place_of(context.taste.items, key := self.seed_of(item))
-        if not (times := int(facts.item(row, taste.PURCHASES))):
-            return f"You {deed(context, key)} this before"
-        age = facts.item(row, taste.LAST_PURCHASE_AGE)
-        if (days := round((age + context.now - context.moment) / DAY)) > _LONG_AGO / DAY:
-            when = _on_day((context.moment - age) // DAY)
-        else:
-            when = "today" if days == 0 else "yesterday" if days == 1 else f"{days} days ago"
-        return f"You bought this {when}" if times == 1 else f"You bought this {times} times, last {when}"
+        context, own = self.context, self.context.taste
+        times, age = _purchases(own.items, own.facts, context.state.catalog.leaders, item)
+        if not times:
+            return f"You {deed(context, self.seed_of(item))} this before"
+        days = round((age + context.now - context.moment) / DAY)
+        return _bought(times, days, (context.moment - age) // DAY if days > _LONG_AGO / DAY else None)
 
     def seed_of(self, item: int) -> int:
         return self.context.state.catalog.leaders.item(item)
@@ -71,7 +67,7 @@ class _Due(_Own, frozen=True):
     signals: Floats
 
     def nominees(self, gate: Mask, count: int) -> Ints:
-        return best(self.items, self.signals[:, :1].copy(), gate, count)
+        return _most_due(self.items, self.signals, gate, count)
 
     def write(self, candidates: Candidates, out: Floats) -> None:
         look_up(self.items, self.signals, candidates.keys, self.context.slots, out)
@@ -109,9 +105,20 @@ def _repurchase(context: Context) -> Opinion | None:
     return _Due(context, items, signals) if len(items) else None
 
 
+@kernel
+def _purchases(items: Ints, facts: Floats, leaders: Ints, item: int) -> tuple[int, float]:
+    row = max(0, place_of(items, leaders[item]))
+    return int(facts[row, taste.PURCHASES]), facts[row, taste.LAST_PURCHASE_AGE]
+
+
 @lru_cache(4096)
-def _on_day(day: float) -> str:
-    return f"on {format_time(day * DAY)[:10]}"
+def _bought(times: int, days_ago: int, day: float | None) -> str:
+    """The `day` is given where it was long ago."""
+    if day is None:
+        when = {0: "today", 1: "yesterday"}.get(days_ago, f"{days_ago} days ago")
+    else:
+        when = f"on {format_time(day * DAY)[:10]}"
+    return f"You bought this {when}" if times == 1 else f"You bought this {times} times, last {when}"
 
 
 @kernel
@@ -133,6 +140,14 @@ def _due(known: Ints, facts: Floats, outlooks: Outlooks, quiet: float) -> tuple[
         readiness = (0.02 + min(due, 1.0) ** 2) / (1 + max(0.0, due - 2) ** 2)
         signals[place, 0], signals[place, 1], signals[place, 2] = habit * readiness / np.sqrt(1 + gap / DAY), due, gap
     return items[:count], signals
+
+
+@kernel
+def _most_due(items: Ints, signals: Floats, gate: Mask, count: int) -> Ints:
+    scores = np.empty((len(items), 1), np.float32)
+    for row in range(len(items)):
+        scores[row, 0] = signals[row, 0]
+    return best(items, scores, gate, count)
 
 
 HISTORY = Source("history", tuple(_FACTS), _history, quota=70)

@@ -9,16 +9,22 @@ from msgspec import Struct
 
 from nextpick.models.graphs import LINK_BUDGET, Evidence, best, look_up, spread
 from nextpick.ranking.context import Context
+from nextpick.ranking.lazy import lazy
 from nextpick.ranking.seeds import SCALES
 from nextpick.ranking.wording import because_of
-from nextpick.state.arrays import Floats, Ints, Mask, place_of
+from nextpick.state.arrays import Doubles, Floats, Ints, Mask, place_of
 
 
-class Candidates(Struct, frozen=True):
+class Candidates(Struct, dict=True):
     """`keys` are the items that stand for them in the models: each one itself, or its group's leader."""
 
+    context: Context
     items: Ints
     keys: Ints
+
+    @lazy
+    def born(self) -> Doubles:
+        return self.context.state.catalog.born(self.items, self.context.now)
 
 
 class Opinion(Protocol):

@@ -37,9 +37,7 @@ class _Attention(Struct, frozen=True):
     def write(self, candidates: Candidates, out: Floats) -> None:
         context, counters = self.context, self.context.state.counters
         counts = context.state.catalog.variants.summed(counters.log_counts, candidates.items, context.slots)
-        _write_standing(counts, self.scale, counters.board_counts[self.scale], out[0])
-        if self.every_scale:
-            _write_counts(counts, context.moment, out[1:])
+        _write(counts, self.scale, counters.board_counts, context.moment, out)
 
     def reason(self, item: int) -> str:
         return "Popular with everyone" if self.scale == EVER else "Trending now"
@@ -50,7 +48,7 @@ class _Attention(Struct, frozen=True):
     def _standing(self, items: Ints, by_group: bool) -> Floats:
         state, found = self.context.state, np.empty(len(items), np.float32)
         own = state.counters.log_counts[:, self.scale : self.scale + 1]
-        counts = state.catalog.variants.summed(own, items, self.context.slots) if by_group else own[items]
+        counts = state.catalog.variants.summed(own.copy(), items, self.context.slots) if by_group else own[items]
         _write_standing(counts, 0, state.counters.board_counts[self.scale], found)
         return found
 
@@ -71,6 +69,13 @@ def _leading(
             filled += gate[boards[scale, place]]
         own_count = own_count if turn else filled
     return found[:filled], own_count
+
+
+@kernel
+def _write(log_counts: Doubles, scale: int, board_counts: Doubles, moment: float, out: Floats) -> None:
+    _write_standing(log_counts, scale, board_counts[scale], out[0])
+    if len(out) > 1:
+        _write_counts(log_counts, moment, out[1:])
 
 
 @kernel

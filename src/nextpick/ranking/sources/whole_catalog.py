@@ -1,6 +1,7 @@
 """Sources that can score any item, the same for everyone: by rating, by age, or simply all of them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -15,15 +16,15 @@ from nextpick.state.counters import EVER, RATING_SUM, RATINGS
 # Each item starts with this many middling ratings, so that a few perfect ones cannot put it on top.
 PRIOR_RATINGS = 10
 PRIOR_RATING = 0.6
+_ARRIVALS = 100
 
 
 class _Scan(Struct, frozen=True):
     scores: Callable[[Ints], Doubles]
     wording: Callable[[int], str]
-    among: Callable[[Mask], Ints] = open_items
 
     def nominees(self, gate: Mask, count: int) -> Ints:
-        items = self.among(gate)
+        items = open_items(gate)
         return best(items, self.scores(items).astype(np.float32)[:, None], gate, count)
 
     def write(self, candidates: Candidates, out: Floats) -> None:
@@ -31,6 +32,24 @@ class _Scan(Struct, frozen=True):
 
     def reason(self, item: int) -> str:
         return self.wording(item)
+
+    def seed_of(self, item: int) -> None:
+        return None
+
+
+class _Newness(Struct, frozen=True):
+    context: Context
+    among: Callable[[Mask], Ints]
+
+    def nominees(self, gate: Mask, count: int) -> Ints:
+        items = self.among(gate)
+        return newest_of(items, self.context.state.catalog.born(items, self.context.now), DAY, gate, count)
+
+    def write(self, candidates: Candidates, out: Floats) -> None:
+        _write_newness(candidates.born, out)
+
+    def reason(self, item: int) -> str:
+        return "New"
 
     def seed_of(self, item: int) -> None:
         return None
@@ -57,6 +76,20 @@ def newness(born: Doubles, half_life: float) -> Doubles:
     return found
 
 
+@kernel
+def newest_of(items: Ints, born: Doubles, half_life: float, gate: Mask, count: int) -> Ints:
+    scores = np.empty((len(items), 1), np.float32)
+    for row, score in enumerate(newness(born, half_life)):
+        scores[row, 0] = score
+    return best(items, scores, gate, count)
+
+
+@kernel
+def _write_newness(born: Doubles, out: Floats) -> None:
+    for column, score in enumerate(newness(born, DAY)):
+        out[0, column] = score
+
+
 def _top_rated(context: Context) -> _Scan:
     tallies, top = context.state.counters.tallies, context.state.top_rating
 
@@ -67,18 +100,14 @@ def _top_rated(context: Context) -> _Scan:
     return _Scan(lambda items: damped_ratings(tallies, items, top) * (tallies[items, RATINGS] > 0), wording)
 
 
-def _new(context: Context, among: Callable[[Mask], Ints]) -> _Scan:
-    return _Scan(lambda items: newness(context.state.catalog.born(items, context.now), DAY), lambda _: "New", among)
-
-
-def _newly_described(context: Context) -> _Scan:
+def _newly_described(context: Context) -> _Newness:
     """Where there is a catalog, an id that only events name is more likely a mistake than a new item."""
     described = context.state.catalog.described
-    return _new(context, lambda gate: open_items(gate & described[: len(gate)] if described.any() else gate))
+    return _Newness(context, lambda gate: open_items(gate & described[: len(gate)] if described.any() else gate))
 
 
-def _arrivals(context: Context) -> _Scan:
-    return _new(context, lambda gate: context.state.catalog.newest(100, gate))
+def _arrivals(context: Context) -> _Newness:
+    return _Newness(context, partial(context.state.catalog.newest, _ARRIVALS))
 
 
 def _catalog(context: Context) -> _Scan:

@@ -12,7 +12,7 @@ from nextpick.backends.sql.log_rows import INSERT_OTHER, merges_by, other_row
 from nextpick.core.records import Deletion, Event, Record, Unmerge
 
 _CLEARED = ("body", "owner", "about", *(name for name in Event.__struct_fields__ if name not in ("item", "type")))
-_BLANK = ", ".join(f"{name} = NULL" for name in _CLEARED)
+BLANK = ", ".join(f"{name} = NULL" for name in _CLEARED)
 _THEIRS, _ABOUT_THEM = "owner = ?1 AND user = ?2", "about = ?1 AND item = ?2"
 
 
@@ -34,7 +34,7 @@ def replace_tombstones(connection: Connection, replacements: Mapping[int, Record
 
 def _erase_one(connection: Connection, user: str, also_item: bool) -> None:
     def blank(rows: str, kind: str, item: str = "NULL", type: str = "NULL") -> None:
-        statement = f"UPDATE log SET kind = '{kind}', item = {item}, type = {type}, {_BLANK} WHERE {rows}"
+        statement = f"UPDATE log SET kind = '{kind}', item = {item}, type = {type}, {BLANK} WHERE {rows}"
         connection.execute(statement, (id_hash(user), user))
 
     blank(f"{_THEIRS} AND kind = 'event'", "mention", item="item", type="type")

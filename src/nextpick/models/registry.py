@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nextpick.core.errors import NotFound
 from nextpick.storage.manifests import (
+    MANIFEST,
     Damaged,
     manifest_checksum,
     numbered_folders,
@@ -49,10 +50,16 @@ class ModelRegistry:
         self._pointer = self.folder / "live"
 
     def live_name(self) -> str | None:
+        """None too if the pointer is damaged."""
         try:
-            return self._pointer.read_text().strip()
+            name = self._pointer.read_bytes().strip()
         except FileNotFoundError:
             return None
+        return name.decode() if name.isdigit() else None
+
+    def has_lost_live(self) -> bool:
+        """A model was trained, and none is live: it was damaged, or its run was killed just before the end."""
+        return bool(self._pointer.exists() or numbered_folders(self.folder)) and self.live() is None
 
     def live(self) -> ModelInfo | None:
         return next((model for model in self.list() if model.live), None)
@@ -81,6 +88,12 @@ class ModelRegistry:
     def remove(self, name: str) -> None:
         """Workers that still map it keep its pages."""
         shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def discard(self, name: str) -> None:
+        """Empties a damaged model's folder, which stays so that its name is not used again."""
+        for path in [self.folder / name / MANIFEST, *(self.folder / name).glob("*")]:
+            with suppress(OSError):
+                path.unlink()
 
     def roll_back(self, name: str | None = None) -> ModelInfo:
         """Make a kept model live: by default, the last one published before the live one."""

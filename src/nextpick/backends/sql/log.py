@@ -12,6 +12,7 @@ from nextpick.backends.sql import log_browsing
 from nextpick.backends.sql.database import LOCK_WAIT, id_hash
 from nextpick.backends.sql.group_commit import GroupCommit
 from nextpick.backends.sql.log_erasure import erase, replace_tombstones
+from nextpick.backends.sql.log_expiry import expire
 from nextpick.backends.sql.log_rows import (
     INSERT_OTHER,
     READ_COLUMNS,
@@ -134,6 +135,10 @@ class SqliteLog:
 
     def last_erasure(self, before: float) -> int:
         return next((position for (position,) in self._database.query(_LAST_PURGED, (before,))), 0)
+
+    def expire(self, dropped: Sequence[int], mentioned: Sequence[int]) -> None:
+        self._commits.run(lambda connection: expire(connection, dropped, mentioned))
+        self._database.purge_soon()
 
     def events_before(self, before: int, limit: int, wanted: EventQuery) -> EventPage:
         return log_browsing.events_before(self._database, before, limit, wanted)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from nextpick.backends.sql.database import id_hash
-from nextpick.core.errors import NewerFormat
+from nextpick.core.errors import NewerFormat, Unavailable
 from nextpick.core.records import Batch, Deletion, Edit, Event, Mention, Merge, Purged, Record, Retraction
 
 # In the order of Event's fields, so that rows and events convert with no Python code for each field.
@@ -95,3 +95,5 @@ def _other_record(
         raise NewerFormat(
             f"Record {position} of the log is unknown to this release ({error}). Upgrade nextpick."
         ) from None
+    except msgspec.DecodeError:
+        raise Unavailable(f"Record {position} of log.db is damaged. Restore the folder from a backup.") from None

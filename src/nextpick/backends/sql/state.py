@@ -11,6 +11,7 @@ from sqlite3 import Connection
 from nextpick.backends.sql.database import LOCK_WAIT
 from nextpick.backends.sql.group_commit import GroupCommit
 from nextpick.backends.sql.migrations import Step, open_database
+from nextpick.backends.sql.slot_seals import sealed
 from nextpick.storage.state import Stored, Write
 
 _KEYS = "(key TEXT PRIMARY KEY, version INTEGER NOT NULL, length INTEGER NOT NULL, slot INTEGER NOT NULL) WITHOUT ROWID"
@@ -93,7 +94,7 @@ def _put(connection: Connection, write: Write) -> bool:
         slot = connection.execute("SELECT min(slot) FROM free_slots WHERE size = ?", (size,)).fetchone()[0]
         if slot is not None:
             connection.execute("DELETE FROM free_slots WHERE size = ? AND slot = ?", (size, slot))
-    padded = write.value.ljust(size, b"\0")
+    padded = sealed(write.key, write.version, write.value, size)
     if slot is None:
         slot = connection.execute("INSERT INTO slots (bytes) VALUES (?)", (padded,)).lastrowid
     else:

@@ -16,6 +16,7 @@ from granian.log import LogLevels
 from granian.server.mp import MPServer
 
 from nextpick.cli.failures import explained
+from nextpick.cli.serving.auditing import auditing
 from nextpick.cli.serving.inputs import following_inputs
 from nextpick.cli.serving.job_running import running_jobs
 from nextpick.cli.serving.logs import log_to_standard_error
@@ -101,6 +102,7 @@ def serve(
         Thread(target=announce, name="announce", daemon=True).start()
         stack.enter_context(news_services(root, host, thrift_port))
         stack.enter_context(recording(root, project.settings, run.metrics))
+        stack.enter_context(auditing(root, project.settings))
         stack.enter_context(running_jobs(root, project.settings, train=train))
         stack.enter_context(following_inputs(root, project.settings.operations))
         stack.enter_context(warehousing(root, project.settings))

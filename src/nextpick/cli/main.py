@@ -11,6 +11,7 @@ from typer.main import get_command
 
 from nextpick.cli.apps import apps_app
 from nextpick.cli.attribution import attribution_command
+from nextpick.cli.backup import backup_command, restore_command
 from nextpick.cli.batch import batch_command
 from nextpick.cli.console import console_app
 from nextpick.cli.demo import demo_command
@@ -18,6 +19,7 @@ from nextpick.cli.doctor import doctor_command
 from nextpick.cli.embed import embed_command
 from nextpick.cli.evaluate import evaluate_command
 from nextpick.cli.experiments import experiments_app
+from nextpick.cli.expire import expire_command
 from nextpick.cli.failures import explained
 from nextpick.cli.feeds import feeds_app
 from nextpick.cli.init import init_command
@@ -114,6 +116,9 @@ app.command("thrift-idl")(thrift_idl_command)
 app.command("attribution")(attribution_command)
 app.command("doctor")(doctor_command)
 app.command("migrate")(migrate_command)
+app.command("backup")(backup_command)
+app.command("restore")(restore_command)
+app.command("expire")(expire_command)
 app.add_typer(inputs_app, name="inputs")
 app.add_typer(warehouse_app, name="warehouse")
 app.add_typer(scenarios_app, name="scenarios")

@@ -1,6 +1,6 @@
 """Stored lists: item ids in order, for one user and one scenario, in the state store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, TypeAlias
 
@@ -58,6 +58,12 @@ class StoredLists:
 
     def delete(self, user: str, scenario: str) -> None:
         self._store.delete([_key(user, scenario)])
+
+    def delete_unchanged(self, lists: Sequence[StoredList]) -> None:
+        """One that was replaced since it was read stays."""
+        keys = [_key(each.user, each.scenario) for each in lists]
+        found = zip(keys, lists, self._store.get(keys), strict=True)
+        self._store.delete([key for key, old, stored in found if stored and _decoded(stored.value) == old])
 
     def forget(self, user: str) -> None:
         self._store.delete([key for key, _ in self._store.scan(_key(user, ""))])

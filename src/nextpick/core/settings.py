@@ -8,12 +8,14 @@ from nextpick.core import limits
 from nextpick.core.access_settings import AccessSettings, OperationsSettings
 from nextpick.core.attribution_settings import AttributionSettings
 from nextpick.core.backend_settings import BackendSettings
+from nextpick.core.errors import did_you_mean
 from nextpick.core.event_types import ALIASES, BUILT_IN_TYPES, EventType
 from nextpick.core.fields import ITEM_MEANINGS, PERSON_MEANINGS, POST_TYPES, USER_MEANINGS, FieldType
 from nextpick.core.input_settings import InputSettings
 from nextpick.core.news_settings import FeedSettings
 from nextpick.core.publishing_settings import ListSettings, LookupSettings
 from nextpick.core.records import Subject
+from nextpick.core.retention_settings import RetentionSettings
 from nextpick.core.retrieval_settings import RetrievalSettings
 from nextpick.core.section import Section
 from nextpick.core.spark_settings import SparkSettings
@@ -67,6 +69,7 @@ class Settings(Section, frozen=True):
     access: AccessSettings = AccessSettings()
     operations: OperationsSettings = OperationsSettings()
     attribution: AttributionSettings = AttributionSettings()
+    retention: RetentionSettings = RetentionSettings()
     lists: ListSettings = ListSettings()
     lookup: LookupSettings = LookupSettings()
     backends: BackendSettings = BackendSettings()
@@ -81,6 +84,13 @@ class Settings(Section, frozen=True):
         for name in self.events:
             if name != name.strip().lower() or name in ALIASES:
                 raise ValueError(f'write the event type "{name}" as "{ALIASES.get(name, name.strip().lower())}"')
+        for name in self.retention.keep:
+            if name not in self.event_types():
+                hint = did_you_mean(ALIASES.get(name, name), self.event_types())
+                raise ValueError(f'"{name[:60]}" cannot be kept, since it is not an event type.{hint}')
+        if self.retention.events and self.warehouse.path is not None:
+            # An erasure would take from the archive the expired events of others who share the user's slot.
+            raise ValueError("events cannot expire in a project with a [warehouse], which rests on the whole log")
 
     @property
     def uses_word2vec(self) -> bool:

@@ -23,7 +23,7 @@ from nextpick.storage.log import Census, EventPage, EventQuery, UserPage
 
 STEPS: list[Step] = [
     [
-        # Only erasure leaves dead rows worth a thought, so a single one calls for a vacuum.
+        # Only erasure and expiry leave dead rows, so a single one calls for a vacuum.
         """CREATE TABLE {schema}.log (
             position bigint PRIMARY KEY, owner bigint, about bigint,
             time float8, received float8, value float8, price float8, escaped boolean, kind text NOT NULL,
@@ -152,6 +152,10 @@ class PostgresLog:
     def finish_erasures(self, replacements: Mapping[int, Record]) -> None:
         with self._writing() as writer:
             writer.replace_tombstones(replacements)
+
+    def expire(self, dropped: Sequence[int], mentioned: Sequence[int]) -> None:
+        with self._writing() as writer:
+            writer.expire(dropped, mentioned)
 
     def last_erasure(self, before: float) -> int:
         return next((position for (position,) in self._schema.query(_LAST_PURGED, [before])), 0)

@@ -21,7 +21,7 @@ _SENT = """ROWS FROM (json_to_recordset(%s::json) AS (
     id text, type text, "user" text, item text, time float8, received float8, value float8, price float8, basket text,
     recommendation text, text text, owner bigint, about bigint, body text, escaped boolean, kind text, position bigint
 )) WITH ORDINALITY AS sent"""
-# Gives the places, from 1, of the rows that were left out. Rows are never deleted, so no position is used twice.
+# Gives the places, from 1, of the rows that were left out. The last is never deleted, so no position is used twice.
 APPEND = f"""
     WITH top AS (SELECT coalesce(max(position), 0) AS last FROM {{schema}}.log), stored AS (
         INSERT INTO {{schema}}.log (position, kind, {_STORED})

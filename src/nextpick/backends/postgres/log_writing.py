@@ -58,6 +58,12 @@ class Writer:
         ]
         self._cursor.executemany(self._sql(_REPLACE), changes)
 
+    def expire(self, dropped: Sequence[int], mentioned: Sequence[int]) -> None:
+        chosen = "position = ANY(%s::bigint[])"
+        mention = f"UPDATE {{schema}}.log SET kind = 'mention', {_BLANK} WHERE {chosen} AND kind = 'event'"
+        self.run(mention, [list(mentioned)])
+        self.run(f"DELETE FROM {{schema}}.log WHERE {chosen}", [list(dropped)])
+
     def _merges(self, rows: str, name: str) -> dict[int, Merge]:
         query = f"SELECT position, body FROM {{schema}}.log WHERE kind = 'merge' AND {rows} ORDER BY position"
         return {position: msgspec.json.decode(body, type=Merge) for position, body in self.run(query, _named(name))}

@@ -1,6 +1,6 @@
 """Takes a user out of the log's table.
 
-Rows shrink in place and are never deleted. Deleting makes SQLite move other users' rows between pages, which leaves
+Rows shrink in place and are not deleted. Deleting makes SQLite move other users' rows between pages, which leaves
 stale copies that `secure_delete` would miss when those users are erased in their turn.
 """
 

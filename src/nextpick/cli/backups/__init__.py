@@ -1,0 +1,1 @@
+"""Backups of a data folder: the file, taking one, and restoring one."""

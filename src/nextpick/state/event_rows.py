@@ -7,6 +7,7 @@ import numpy as np
 from nextpick.core.records import Event
 from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import Ints, Longs, kernel
+from nextpick.state.dating import event_times
 from nextpick.state.interest import EVENT, EventRows
 
 
@@ -16,10 +17,13 @@ def numbered(vocabulary: Vocabulary, texts: list[str]) -> list[int]:
     return [codes[text] if text in codes else add(text) for text in texts]
 
 
-def event_rows(records: list[Event], positions: list[int], items: list[int], types: list[int]) -> EventRows:
+def event_rows(
+    records: list[Event], positions: list[int], items: list[int], types: list[int], newest: float = -np.inf
+) -> EventRows:
+    """`newest` is the latest time of any earlier event."""
     events = np.empty(len(records), EVENT)
     events["position"], events["item"], events["type"] = positions, items, types
-    events["time"] = [event.time if event.time <= event.received else event.received for event in records]
+    events["time"] = event_times(records, newest)
     events["value"] = [np.nan if event.value is None else event.value for event in records]
     return events
 

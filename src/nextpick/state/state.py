@@ -261,7 +261,7 @@ class State:
         types, users = self._number_types([event.type for event in records]), Vocabulary()
         actors = np.array(numbered(users, [event.user for event in records]), np.int32)
         texts = {row: event.text for row, event in enumerate(records) if event.text} if TAG in types else {}
-        self.apply_rows(event_rows(records, positions, items, types), actors, users, texts)
+        self.apply_rows(event_rows(records, positions, items, types, self.newest_time), actors, users, texts)
 
     def _judge_ratings(
         self, events: EventRows, actors: Ints, users: list[str], shown: Floats, withdrawn: Withdrawn

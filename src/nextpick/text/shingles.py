@@ -4,10 +4,11 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from rensa import RMinHash
+
+from nextpick.core.compiling import compiled
 
 PERMUTATIONS = 256
 # Signatures from two versions of the library cannot be compared.
@@ -46,7 +47,7 @@ def signature(hashes: Hashes) -> NDArray[np.uint8]:
     return np.array(minima, np.uint32).astype(np.uint8)
 
 
-@numba.njit(cache=True)
+@compiled
 def _hash(letters: NDArray[np.uint32]) -> tuple[Hashes, Hashes, NDArray[np.int64], NDArray[np.int64]]:
     hashes, sentences = np.empty(len(letters), np.uint64), np.empty(len(letters), np.uint64)
     counts, sizes = np.empty(len(letters), np.int64), np.empty(len(letters), np.int64)

@@ -82,5 +82,5 @@ def test_a_thrift_port_that_cannot_be_used_names_the_cure(root, site, monkeypatc
     with pytest.raises(Conflict, match="another --thrift-port"), news.news_services(root, "127.0.0.1", site.port):
         pass
     monkeypatch.setitem(sys.modules, "thriftpy2", None)
-    with pytest.raises(InvalidInput, match=r"nextpick\[thrift\]"), news.news_services(root, "127.0.0.1", site.port):
+    with pytest.raises(InvalidInput, match='extra "thrift"'), news.news_services(root, "127.0.0.1", site.port):
         pass

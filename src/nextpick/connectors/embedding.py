@@ -9,7 +9,8 @@ import numpy as np
 import xxhash
 
 from nextpick.control.project import Project
-from nextpick.core.errors import InvalidInput, Unavailable
+from nextpick.core.errors import Unavailable
+from nextpick.core.extras import needing_extra
 from nextpick.core.records import Edit, Fields, Subject
 from nextpick.storage.log import scan
 
@@ -32,10 +33,8 @@ class Pretrained:
     """`name` is a Sentence Transformers model on Hugging Face, or a folder that holds one."""
 
     def __init__(self, name: str) -> None:
-        try:
+        with needing_extra("embeddings", "A pretrained model"):
             from sentence_transformers import SentenceTransformer
-        except ModuleNotFoundError:
-            raise InvalidInput("A pretrained model needs an extra. Install nextpick[embeddings].") from None
         try:
             self.name, self._model = name, SentenceTransformer(name)
         except (OSError, ValueError) as error:

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from nextpick.cli.serving.crawling import Crawlers
@@ -16,6 +15,7 @@ from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.thrift import serve_thrift
 from nextpick.cli.wiring import control_in, settings_in
 from nextpick.core.errors import Conflict, InvalidInput
+from nextpick.core.extras import require_extra
 
 _CHECK_INTERVAL = 0.5
 
@@ -42,8 +42,7 @@ def news_services(root: Path, host: str, thrift_port: int | None) -> Iterator[No
 
 
 def _listener(host: str, port: int) -> socket.socket:
-    if find_spec("thriftpy2") is None:
-        raise InvalidInput("--thrift-port needs an extra. Install it with `pip install 'nextpick[thrift]'`.")
+    require_extra("thrift", "--thrift-port", "thriftpy2")
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

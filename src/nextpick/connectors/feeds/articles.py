@@ -1,16 +1,13 @@
 """Fetches the page that a post links to, and keeps its main text."""
 
-from importlib.util import find_spec
-
 from nextpick.connectors.feeds.confinement import confined
 from nextpick.connectors.feeds.posts import Post, with_body
 from nextpick.connectors.outbound import FetchFailed, Policy, fetch
-from nextpick.core.errors import InvalidInput
+from nextpick.core.extras import require_extra
 
 
 def require_extractor() -> None:
-    if find_spec("trafilatura") is None:
-        raise InvalidInput("Full articles need an extra. Install it with `pip install 'nextpick[articles]'`.")
+    require_extra("articles", "Fetching full articles", "trafilatura")
 
 
 def with_article(post: Post, policy: Policy) -> Post:

@@ -1,5 +1,6 @@
 """Words for a failure, in place of a traceback."""
 
+import errno
 import os
 import traceback
 
@@ -12,6 +13,8 @@ def explained(error: Exception) -> str:
     match error:
         case NextpickError():
             return str(error)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return f"The disk is full ({error.strerror}). Free some space, and try again."
         case OSError(strerror=str(cause), filename=str(path)):
             return f"{path} cannot be used: {cause}. Check the path, its permissions and the space on its disk."
         case OSError():

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,11 +14,13 @@ from msgspec.structs import replace
 from nextpick.backends.opening import open_control, opened_project
 from nextpick.cli.folder_locks import held
 from nextpick.cli.placement import Placement, check_placement, current_placement
+from nextpick.cli.reserve import drawing_on_reserve, keep_reserve
 from nextpick.cli.settings_file import SETTINGS_FILE, load_settings
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.backend_settings import BackendSettings
-from nextpick.core.errors import InvalidInput, NotFound, did_you_mean
+from nextpick.core.errors import InvalidInput, NotFound, Unavailable, did_you_mean
 from nextpick.core.settings import Settings
+from nextpick.storage.flushing import require_whole_log
 
 if TYPE_CHECKING:
     from nextpick.control.database import ControlDatabase
@@ -25,11 +28,20 @@ if TYPE_CHECKING:
 
 DIR_OPTION, PROJECT_OPTION = "nextpick.dir", "nextpick.project"
 
+_CHECKED = "nextpick.checked"
 _PROJECT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 
 
 def data_folder(context: typer.Context) -> Path:
-    return Path(context.meta.get(DIR_OPTION) or os.environ.get("NEXTPICK_DIR") or "nextpick-data").expanduser()
+    """Every command comes here before it touches the folder."""
+    from nextpick.cli.formats import refuse_newer
+
+    root = Path(context.meta.get(DIR_OPTION) or os.environ.get("NEXTPICK_DIR") or "nextpick-data").expanduser()
+    if not context.meta.get(_CHECKED):
+        refuse_newer(root)
+        context.with_resource(drawing_on_reserve(root))
+        context.meta[_CHECKED] = True
+    return root
 
 
 def chosen_project(context: typer.Context) -> str:
@@ -71,8 +83,39 @@ def project_in(root: Path, settings: Settings | None = None, name: str = DEFAULT
     folder = project_folder(root, name)
     for private in (folder.parent, folder, folder / "checkpoints", folder / "models"):
         private.mkdir(mode=0o700, exist_ok=True)
-    with held(folder), opened_project(root, name, folder, replace(settings, backends=urls)) as project:
+    opened = opened_project if urls.database or urls.state else _opened_in_folder
+    with held(folder), opened(root, name, folder, replace(settings, backends=urls)) as project:
+        keep_reserve(root)
         yield project
+
+
+@contextmanager
+def _opened_in_folder(root: Path, name: str, folder: Path, settings: Settings) -> Iterator[Project]:
+    """A damaged state store is made again, whether that shows in opening it or in using it."""
+    from nextpick.cli.mending import mend_after, require_log
+
+    def opened(stack: ExitStack) -> Project:
+        project = stack.enter_context(opened_project(root, name, folder, settings))
+        require_whole_log(project.log, project.store)
+        return project
+
+    require_log(folder)
+    mend = partial(mend_after, folder=folder, settings=settings)
+    with ExitStack() as stack:
+        try:
+            project = opened(stack)
+        except Exception as error:
+            stack.close()
+            if not mend(error):
+                raise
+            project = opened(stack)
+        project.mend_after = mend
+        try:
+            yield project
+        except Exception as error:
+            if not mend(error):
+                raise
+            raise Unavailable("The state store was damaged, and has been made again. Try once more.") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ Each part is imported when it is first used, so that commands with no use for th
 """
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -48,6 +49,8 @@ class Project:
     index_server: "IndexServer | None" = None
     posts: PostStore | None = None
     details: DetailCache | None = None
+    # Given a failure, rebuilds the state store if that is damaged, and says whether it did.
+    mend_after: Callable[[Exception], bool] | None = None
 
     @cached_property
     def follower(self) -> "Follower":
@@ -138,7 +141,15 @@ class Project:
 
         named = asked.scenario not in (None, "", SEARCH_SCENARIO)
         found = self.scenarios.live(asked.scenario) if named else self.scenarios.find(SEARCH_SCENARIO)
-        return search(self.search_index, self.follower, asked, request, found.scenario if found else PLAIN_SEARCH, now)
+        scenario = found.scenario if found else PLAIN_SEARCH
+        try:
+            return search(self.search_index, self.follower, asked, request, scenario, now)
+        except Unavailable as error:
+            from nextpick.control.degraded import degraded_search
+
+            if reply := degraded_search(error, self, asked, request, scenario, now):
+                return reply
+            raise
 
     def purge_search(self) -> None:
         """Takes erased people's words out of the search index now, where no worker is running to do it."""
@@ -147,10 +158,18 @@ class Project:
 
     def warm_up(self) -> None:
         """Called by a worker before it answers."""
-        self.follower.warm_up()
+        try:
+            self.follower.warm_up()
+        except Exception as error:
+            if not (self.mend_after and self.mend_after(error)):
+                raise
+            self.follower.warm_up()
         self.scenarios.all()
-        self.attribution.warm_up()
-        self.attribution.recorder.flush()
+        attribution = self.attribution
+        # A full disk must not keep a worker from starting.
+        with suppress(Unavailable):
+            attribution.warm_up()
+            attribution.recorder.flush()
         # Lists do not need the index, so a fault in it must not keep them from being served. `maintain` reports it.
         with suppress(NextpickError):
             if self.has_search_index:

@@ -4,6 +4,7 @@ import fcntl
 import mmap
 import os
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
@@ -27,12 +28,8 @@ class Buckets:
         folder.mkdir(mode=0o700, exist_ok=True)
         self._file = os.open(folder / f"{name}.v{_FORMAT}", os.O_RDWR | os.O_CREAT, 0o600)
         weakref.finalize(self, os.close, self._file)
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        if os.fstat(self._file).st_size < _BYTES:
-            # Written out, because touching a hole in a mapped file kills the process when the disk is full.
-            os.pwrite(self._file, bytes(_BYTES), 0)
-        fcntl.flock(self._file, fcntl.LOCK_UN)
-        memory = memoryview(mmap.mmap(self._file, _BYTES))
+        # On a full disk, each process counts for itself until its next start.
+        memory = memoryview(mmap.mmap(self._file if _written_out(self._file) else -1, _BYTES))
         self._names, self._full_at = memory.cast("Q")[::2], memory.cast("d")[1::2]
         self._lock = Lock()
 
@@ -60,3 +57,16 @@ class Buckets:
                 return 0.0
             finally:
                 fcntl.flock(self._file, fcntl.LOCK_UN)
+
+
+def _written_out(file: int) -> bool:
+    """Whether there was room. Touching a hole in a mapped file would kill the process when the disk is full."""
+    fcntl.flock(file, fcntl.LOCK_EX)
+    try:
+        with suppress(OSError):
+            if os.fstat(file).st_size >= _BYTES or os.pwrite(file, bytes(_BYTES), 0) == _BYTES:
+                return True
+        os.ftruncate(file, 0)
+        return False
+    finally:
+        fcntl.flock(file, fcntl.LOCK_UN)

@@ -10,13 +10,11 @@ import xxhash
 
 from nextpick.core.settings import Settings
 from nextpick.storage.array_folders import Arrays, read_folder, write_folder
-from nextpick.storage.manifests import Damaged, numbered_folders, remove_drafts
+from nextpick.storage.flushing import FLUSHED as FLUSHED
+from nextpick.storage.flushing import flushed_position
+from nextpick.storage.manifests import CHECKPOINT_FORMAT, Damaged, numbered_folders, remove_drafts
 from nextpick.storage.state import StateStore, Write
 from nextpick.text import shingles
-
-FORMAT = 1
-# Its version is the position up to which the state store holds every profile and document.
-FLUSHED = "flushed"
 
 logger = logging.getLogger(__name__)
 
@@ -32,19 +30,21 @@ class Checkpoints:
         self._path = self._folder / self._fingerprint
 
     def flushed(self) -> int:
-        (stored,) = self._store.get([FLUSHED])
-        return stored.version if stored else 0
+        return flushed_position(self._store)
 
     def position(self) -> int:
         return next((int(path.name) for path in numbered_folders(self._path)), 0)
 
-    def load(self, last_position: int) -> Arrays | None:
-        """The newest that is whole, made under these settings, and not ahead of the log or the state store."""
-        for path in numbered_folders(self._path):
+    def load(self) -> Arrays | None:
+        """The newest that is whole, made under these settings, and not ahead of the state store."""
+        tried: set[Path] = set()
+        # Listed each time, since another worker may replace one while it is being read.
+        while path := next((path for path in numbered_folders(self._path) if path not in tried), None):
+            tried.add(path)
             try:
-                if int(path.name) > min(last_position, self.flushed()):
-                    raise Damaged(f"{path} is ahead of the log or the state store")
-                return read_folder(path, FORMAT)[1]
+                if int(path.name) > self.flushed():
+                    raise Damaged(f"{path} is ahead of the state store")
+                return read_folder(path, CHECKPOINT_FORMAT)[1]
             except Damaged as error:
                 if path.exists():
                     logger.warning("%s. It will be rebuilt from the log.", error)
@@ -56,7 +56,7 @@ class Checkpoints:
         if (flushed := self.flushed()) < position:
             self._store.put([Write(FLUSHED, flushed, position, b"")])
         remove_drafts(self._path)
-        write_folder(self._path / str(position), FORMAT, {}, arrays)
+        write_folder(self._path / str(position), CHECKPOINT_FORMAT, {}, arrays)
         under_other_settings = [path for path in self._folder.glob("*/") if path != self._path]
         for path in numbered_folders(self._path)[1:] + under_other_settings:
             shutil.rmtree(path, ignore_errors=True)

@@ -1,6 +1,7 @@
 """An engine that is kept level with a project's log, its checkpoints and its live model."""
 
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from threading import RLock
 
-from nextpick.core.errors import NewerFormat, Unavailable
+from nextpick.core.errors import Unavailable
 from nextpick.core.fields import FieldType
 from nextpick.core.progress import Progress, silently
 from nextpick.core.records import Batch, Deletion, Fields, Purged, Subject
@@ -16,10 +17,10 @@ from nextpick.core.requests import Answer, Request, Verdict
 from nextpick.core.settings import Settings
 from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
+from nextpick.engine.live_model import LiveModel
 from nextpick.engine.status import Status, status
 from nextpick.engine.store_watch import StandIn, StoreDown, WatchedStore
-from nextpick.engine.warm_up import warm_up, warm_up_news, warm_up_people, warm_up_vectors
-from nextpick.models.model import Model
+from nextpick.engine.warm_up import warm_up, warm_up_news, warm_up_people
 from nextpick.models.registry import ModelRegistry
 from nextpick.ranking.answer import answer
 from nextpick.ranking.built_in import DEFAULT_SCENARIO
@@ -28,13 +29,15 @@ from nextpick.ranking.scenario import Scenario
 from nextpick.state.people import matches
 from nextpick.state.stored_fields import Sieve
 from nextpick.storage.file_lock import LocalLock
+from nextpick.storage.flushing import PROFILES_LOCK, require_whole_log
 from nextpick.storage.locks import SharedLock, holding
 from nextpick.storage.log import EventLog, scan
-from nextpick.storage.manifests import Damaged, manifest_checksum
 from nextpick.storage.state import StateStore
 
 CHECKPOINT_RECORDS = 100_000
 CHECKPOINT_SECONDS = 600
+# After a failure, as on a full disk. Each try copies the state, and holds requests up for that long.
+CHECKPOINT_RETRY_SECONDS = 10
 # A long catch-up stops this often to write profiles out, which bounds its memory.
 FLUSH_RECORDS = 1_000_000
 CLAIM_TRIES = 100
@@ -64,7 +67,7 @@ class Follower:
         self.settings, self._log, self._folder, self._registry = settings, log, folder, ModelRegistry(folder)
         self._unwatched_store = store
         self._open_store()
-        self._new_lock = fleet_lock or (lambda: LocalLock(folder / "checkpoints" / "lock"))
+        self._new_lock = fleet_lock or (lambda: LocalLock(folder / PROFILES_LOCK))
         # Runs filters on the fields that only a search index holds.
         self.sieve: Sieve | None = None
         self._lock = RLock()
@@ -73,9 +76,8 @@ class Follower:
         self._whole: Engine | None = None
         self._batch_records = BATCH_RECORDS
         self._engine: Engine | None = None
-        # Its name and checksum. In a fleet, a model that was never shared may be replaced by one of the same name.
-        self._model_tried: tuple[str, str] | None = None
-        self._model_problem: str | None = None
+        self._model = LiveModel(self._registry, self.reading)
+        self._checkpoint_failed_at = -math.inf
         self._checkpointed_at, self._erased_at = time.monotonic(), 0
 
     @contextmanager
@@ -144,7 +146,13 @@ class Follower:
             if context.served.rows["item"].max(initial=-1) >= items and self._log.last_position() > position:
                 # Another worker served an item that this one has yet to see, and that may repeat a story on this page.
                 continue
-            claimed = engine.state.served.claim(context.user, name, context.served, ranking.page.items, context.now)
+            try:
+                claimed = engine.state.served.claim(context.user, name, context.served, ranking.page.items, context.now)
+            except Unavailable:
+                # On a full disk, a list may go unremembered unless that would break a promise.
+                if ranking.scenario.serve_once:
+                    raise
+                return reply
             if claimed or not ranking.scenario.serve_once:
                 return reply
         raise Unavailable("Too many requests for this user at once. Try again.")
@@ -187,9 +195,9 @@ class Follower:
 
     def status(self) -> Status:
         census = self._log.census()
-        self._swap_model()
+        self._model.swap()
         with self.reading() as engine:
-            return status(engine, census, self._registry.list(), self._model_problem)
+            return status(engine, census, self._registry.list(), self._model.problem)
 
     def warm_up(self) -> None:
         self.catch_up()
@@ -201,13 +209,14 @@ class Follower:
             warm_up_news()
 
     def maintain(self) -> None:
-        self._swap_model()
+        self._model.swap()
         saved = self._checkpoints.position()
         with self.reading() as engine:
             self._forget_flushed(engine)
             unsaved = engine.state.position - saved
         overdue = unsaved > 0 and time.monotonic() - self._checkpointed_at > CHECKPOINT_SECONDS
-        if unsaved >= CHECKPOINT_RECORDS or overdue or self._erased_at > saved:
+        is_due = unsaved >= CHECKPOINT_RECORDS or overdue or self._erased_at > saved
+        if is_due and time.monotonic() - self._checkpoint_failed_at > CHECKPOINT_RETRY_SECONDS:
             with self.writing_profiles(0) as is_ours:
                 if is_ours:
                     self._write_checkpoint()
@@ -226,9 +235,13 @@ class Follower:
                 return
             self._forget_flushed(engine)
             arrays, profiles, documents = state.save(), state.profiles.pending(), state.documents.pending()
-        state.profiles.write(profiles)
-        state.documents.write(documents)
-        checkpoints.save(position, arrays)
+        try:
+            state.profiles.write(profiles)
+            state.documents.write(documents)
+            checkpoints.save(position, arrays)
+        except (Unavailable, OSError):
+            self._checkpoint_failed_at = time.monotonic()
+            raise
         with self._lock, self._touching:
             state.profiles.forget(position)
             state.documents.forget(position)
@@ -240,10 +253,12 @@ class Follower:
                 self._engine = self._whole = None
                 self._open_store()
         if opening := self._engine is None:
-            self._engine, self._model_tried = Engine(self.settings, self._watch or self._unwatched_store), None
+            require_whole_log(self._log, store := self._watch or self._unwatched_store)
+            self._engine = Engine(self.settings, store)
+            self._model.start_again()
             if stored := self._engine.state.catalog.stored:
                 stored.sieve = self.sieve
-            if arrays := self._checkpoints.load(self._log.last_position()):
+            if arrays := self._checkpoints.load():
                 self._engine.state.load(arrays)
         state = self._engine.state
         start = flushed = state.position
@@ -265,7 +280,7 @@ class Follower:
             if progress is not silently:
                 progress("Updating live state", state.position - start, self._log.last_position() - start)
         if opening:
-            self._swap_model()
+            self._model.swap()
         return self._engine
 
     def _open_store(self) -> None:
@@ -286,21 +301,3 @@ class Follower:
                 self._erased_at = position
             elif type(record) is Purged:
                 self._forget_flushed(engine)
-
-    def _swap_model(self) -> None:
-        name = self._registry.live_name()
-        if name is None or (tried := (name, manifest_checksum(self._registry.folder / name))) == self._model_tried:
-            return
-        try:
-            model = Model.load(self._registry.folder / name)
-        except (Damaged, NewerFormat) as error:
-            model, self._model_problem = None, str(error)
-        if model and model.parts.keys() & {"vectors", "word2vec"}:
-            warm_up_vectors()
-        with self.reading() as engine:
-            self._model_tried = tried
-            if model and model.fits(engine.state.catalog):
-                engine.model, self._model_problem = model, None
-                return
-            self._model_problem = f"Model {name} was trained on another log" if model else self._model_problem
-            logger.warning("%s, so it is not used. Train a new model.", self._model_problem)

@@ -11,7 +11,7 @@ from threading import local
 from typing import Protocol
 
 from nextpick.core.errors import Unavailable
-from nextpick.engine.checkpoints import FLUSHED
+from nextpick.storage.flushing import FLUSHED
 from nextpick.storage.state import StateStore, Stored, Write
 
 # Holds a random value, which a store that was emptied does not get back.

@@ -64,6 +64,10 @@ class ModelRegistry:
     def live(self) -> ModelInfo | None:
         return next((model for model in self.list() if model.live), None)
 
+    def published_before(self, name: str | None) -> list[ModelInfo]:
+        """Newest first. With no name, all that were published."""
+        return [model for model in self.list() if model.published and (name is None or int(model.name) < int(name))]
+
     def list(self) -> list[ModelInfo]:
         """Newest first."""
         live, models = self.live_name(), []
@@ -86,11 +90,12 @@ class ModelRegistry:
         self._pointer.unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
-        """Workers that still map it keep its pages."""
+        """Workers that still map it keep its pages. If this is cut short, what is left is not listed."""
+        self.discard(name)
         shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def discard(self, name: str) -> None:
-        """Empties a damaged model's folder, which stays so that its name is not used again."""
+        """Empties its folder, manifest first. The folder stays, so that its name is not used again."""
         for path in [self.folder / name / MANIFEST, *(self.folder / name).glob("*")]:
             with suppress(OSError):
                 path.unlink()
@@ -99,8 +104,7 @@ class ModelRegistry:
         """Make a kept model live: by default, the last one published before the live one."""
         models = self.list()
         if name is None:
-            live = int(self.live_name() or 0)
-            chosen = [model for model in models if model.published and int(model.name) < live]
+            chosen = self.published_before(self.live_name() or "0")
         else:
             chosen = [model for model in models if model.name == name]
         if not chosen:

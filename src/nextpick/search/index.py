@@ -16,6 +16,7 @@ import msgspec
 import tantivy
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
 
 from nextpick.core.errors import Unavailable
 from nextpick.core.progress import Progress, silently
@@ -26,6 +27,7 @@ from nextpick.models.model import numbering
 from nextpick.search.changes import Changes, changes_in
 from nextpick.search.documents import openly_searched, words_of
 from nextpick.search.embedded import WRITER_BYTES, TantivyClauses, TantivyView, index_document, needs_dictionary
+from nextpick.search.soundness import META_FILE, index_damage
 from nextpick.search.tokens import load_dictionary
 from nextpick.storage.log import EventLog, scan
 from nextpick.storage.manifests import write_durably
@@ -37,12 +39,17 @@ REST_PER_BUILD = 30
 # So many records that change no text still move the stored position, to keep the next start short.
 _IDLE_RECORDS = 50_000
 _READ_AT_ONCE = 500
+# Is there from the start of an update until its marker is written, so that a crash in between is not taken for damage.
+_UPDATING = "updating"
 
 logger = logging.getLogger(__name__)
 
 
 class _Marker(msgspec.Struct, frozen=True):
-    """The index in `folder` holds every change up to `position`. `items` and `numbering` tie it to one log."""
+    """The index in `folder` holds every change up to `position`. `items` and `numbering` tie it to one log.
+
+    `seal` is a checksum of the other fields and of the index's list of files.
+    """
 
     made_for: str
     folder: str
@@ -51,6 +58,7 @@ class _Marker(msgspec.Struct, frozen=True):
     numbering: str
     rested_at: float
     holds_erased: bool = False
+    seal: str = ""
 
 
 class SearchIndex:
@@ -68,6 +76,9 @@ class SearchIndex:
 
     def view(self) -> TantivyView:
         return TantivyView(self.searcher(), self._clauses)
+
+    def last_view(self) -> TantivyView | None:
+        return TantivyView(index.searcher(), self._clauses) if (index := self._index) and self._loaded else None
 
     def stand_in(self, failure: Unavailable) -> TantivyView:
         raise failure
@@ -115,6 +126,7 @@ class SearchIndex:
                 if marker.position > state.position or marker.numbering != numbering(state.catalog, marker.items):
                     return None
             try:
+                self._require_sound(marker)
                 self._index = tantivy.Index.open(str(self._folder / marker.folder))
                 self._index.config_reader("manual")
             except ValueError as error:
@@ -122,6 +134,22 @@ class SearchIndex:
                 return None
             self._read_to = 0
         return self._index
+
+    def _require_sound(self, marker: _Marker) -> None:
+        if self._damage(marker):
+            with self._file_lock("writing"):
+                if (latest := self._marker()) and latest.folder == marker.folder and (damage := self._damage(latest)):
+                    raise ValueError(damage)
+
+    def _damage(self, marker: _Marker) -> str | None:
+        if damage := index_damage(self._folder / marker.folder):
+            return damage
+        is_intact = marker.seal in ("", self._seal(marker)) or (self._folder / _UPDATING).exists()
+        return None if is_intact else "it does not match its checksum"
+
+    def _seal(self, marker: _Marker) -> str:
+        files = (self._folder / marker.folder / META_FILE).read_bytes()
+        return xxh3_64_hexdigest(msgspec.json.encode(replace(marker, seal="")) + files)
 
     def _reloaded(self, index: tantivy.Index, marker: _Marker) -> bool:
         """False if a rebuild has just removed this index."""
@@ -143,12 +171,19 @@ class SearchIndex:
             with self._file_lock("writing"):
                 if not (latest := self._marker()) or latest.folder != marker.folder:
                     return None
-                marker = self._update(index, latest, changes) if changes.position > latest.position else latest
+                try:
+                    marker = self._update(index, latest, changes) if changes.position > latest.position else latest
+                except (OSError, ValueError):
+                    if shutil.disk_usage(self._folder).free > WRITER_BYTES:
+                        raise
+                    # The disk is full. Old words serve until there is room, and eligibility is still current.
+                    return latest
         self._read_to = changes.position
         return marker
 
     def _update(self, index: tantivy.Index, marker: _Marker, changes: Changes) -> _Marker:
         if due := [id for id, position in changes.items.items() if position > marker.position]:
+            (self._folder / _UPDATING).touch(mode=0o600)
             self._write(index, self._documents(due), replacing=True)
         erased = marker.holds_erased or changes.erased_at > marker.position
         return self._mark(replace(marker, position=changes.position, holds_erased=erased))
@@ -203,12 +238,14 @@ class SearchIndex:
     def _marker(self) -> _Marker | None:
         try:
             marker = msgspec.json.decode((self._folder / "index.json").read_bytes(), type=_Marker)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
             return None
         return marker if marker.made_for == self._made_for else None
 
     def _mark(self, marker: _Marker) -> _Marker:
+        marker = replace(marker, seal=self._seal(marker))
         write_durably(self._folder / "index.json", msgspec.json.encode(marker))
+        (self._folder / _UPDATING).unlink(missing_ok=True)
         return marker
 
     def _file_lock(self, name: str) -> FileLock:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from tokenize import TokenError
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import msgspec
@@ -10,7 +12,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, drafted, read_manifest, write_durably
+from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, damaged, drafted, read_manifest, write_durably
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -20,10 +22,13 @@ def write_folder(path: Path, version: int, about: Mapping[str, Any], arrays: Arr
     with drafted(path) as draft:
         for name, array in arrays.items():
             with (draft / f"{name}.npy").open("wb") as file:
-                np.save(file, array, allow_pickle=False)
+                # Given the file itself, NumPy reports a full disk only as a count of bytes.
+                np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
                 file.flush()
                 os.fsync(file.fileno())
-        manifest = Manifest(version, dict(about), {name: _checksum(array) for name, array in arrays.items()})
+        checksums = {name: _checksum(array) for name, array in arrays.items()}
+        as_read = msgspec.json.decode(msgspec.json.encode(dict(about)))
+        manifest = Manifest(version, as_read, checksums, _seal(as_read, arrays))
         write_durably(draft / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
 
 
@@ -32,8 +37,11 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
     manifest = read_manifest(path, version)
     try:
         arrays = {name: np.asarray(np.load(path / f"{name}.npy", mmap_mode="c")) for name in manifest.checksums}
-    except (OSError, ValueError, EOFError) as error:
-        raise Damaged(f"{path} cannot be read: {error}") from error
+    # An array's header is a Python literal, which can be broken in many ways.
+    except (OSError, ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
+        raise damaged(f"{path} cannot be read", error) from error
+    if manifest.seal not in (None, _seal(manifest.about, arrays)):
+        raise Damaged(f"{path} does not match its manifest")
     for name, array in arrays.items():
         if _checksum(array) != manifest.checksums[name]:
             raise Damaged(f"{path / name}.npy does not match its checksum")
@@ -59,6 +67,11 @@ def unnest(arrays: Arrays) -> dict[str, Arrays]:
         part, name = path.split(".", 1)
         parts.setdefault(part, {})[name] = array
     return parts
+
+
+def _seal(about: dict[str, Any], arrays: Arrays) -> str:
+    layouts = {name: (array.dtype.descr, array.shape) for name, array in arrays.items()}
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode([about, layouts]))
 
 
 def _checksum(array: NDArray[Any]) -> str:

@@ -81,6 +81,9 @@ class EventLog(Protocol):
     def last_erasure(self, before: float) -> int:
         """The position of the latest finished erasure that was asked for by this time, or 0."""
 
+    def expire(self, dropped: Sequence[int], mentioned: Sequence[int]) -> None:
+        """In one step, drop some records and turn some events into mentions. They are close, and the last stays."""
+
     def events_before(self, before: int, limit: int, wanted: EventQuery) -> EventPage:
         """Without those taken back. The search is bounded, so a page may be short and still have an `older`."""
 

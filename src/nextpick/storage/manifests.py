@@ -1,5 +1,6 @@
 """The manifest of an array folder, which can be read without the numeric stack."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -14,10 +15,15 @@ import xxhash
 from nextpick.core.errors import NewerFormat, NextpickError
 
 MANIFEST = "manifest.json"
+CHECKPOINT_FORMAT = 1
 
 
 class Damaged(NextpickError):
     """The folder is incomplete or corrupt. The log can rebuild it."""
+
+
+class Unreadable(Damaged):
+    """The machine is at fault, as with a lack of memory or of permission, and the folder may be sound."""
 
 
 class _Versioned(msgspec.Struct):
@@ -25,8 +31,16 @@ class _Versioned(msgspec.Struct):
 
 
 class Manifest(_Versioned):
+    """`seal` is a checksum of `about`, and of the arrays' types and shapes. A folder may have none."""
+
     about: dict[str, Any]
     checksums: dict[str, str]
+    seal: str | None = None
+
+
+def damaged(what: str, cause: Exception) -> Damaged:
+    is_machine = isinstance(cause, OSError) and cause.errno not in (errno.ENOENT, errno.EIO)
+    return (Unreadable if is_machine else Damaged)(f"{what}: {cause}")
 
 
 def read_manifest(folder: Path, version: int) -> Manifest:
@@ -36,8 +50,8 @@ def read_manifest(folder: Path, version: int) -> Manifest:
         if found > version:
             raise NewerFormat(f"{folder} has format {found}, and this release reads up to {version}. Upgrade nextpick.")
         return msgspec.json.decode(text, type=Manifest)
-    except (OSError, msgspec.DecodeError) as error:
-        raise Damaged(f"{folder} has no readable manifest: {error}") from error
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged(f"{folder} has no readable manifest", error) from error
 
 
 def manifest_checksum(folder: Path) -> str:
@@ -64,7 +78,8 @@ def drafted(path: Path) -> Iterator[Path]:
 
 def numbered_folders(parent: Path) -> list[Path]:
     """The finished folders, highest number first."""
-    return sorted(parent.glob("[0-9]*/"), key=lambda path: (len(path.name), path.name), reverse=True)
+    found = (path for path in parent.glob("[0-9]*/") if path.name.isdecimal())
+    return sorted(found, key=lambda path: int(path.name), reverse=True)
 
 
 def remove_drafts(parent: Path) -> None:
@@ -75,11 +90,14 @@ def remove_drafts(parent: Path) -> None:
 
 def write_durably(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}-{os.getpid()}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
     sync_folder(path.parent)
 
 

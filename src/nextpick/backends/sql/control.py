@@ -12,19 +12,16 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from nextpick.backends.sql.commit_mark import CommitMark
 from nextpick.backends.sql.database import connect, unavailable
-from nextpick.backends.sql.migrations import Step, open_database
+from nextpick.backends.sql.migrations import CONTROL_STEPS, open_database
 from nextpick.storage.file_lock import LocalLock
 from nextpick.storage.locks import SharedLock
-
-# Only the table of versions is made here. Each subject in control/ makes and upgrades its own.
-STEPS: list[Step] = [["CREATE TABLE formats (subject TEXT PRIMARY KEY NOT NULL, version INTEGER NOT NULL)"]]
 
 
 class SqliteControl:
     is_shared = False
 
     def __init__(self, path: Path) -> None:
-        open_database(path, STEPS).close()
+        open_database(path, CONTROL_STEPS).close()
         self._path, self.shared_folder = path, path.with_name("run")
         self._engine = create_engine(
             "sqlite://", creator=lambda: connect(path), poolclass=QueuePool, max_overflow=-1, hide_parameters=True

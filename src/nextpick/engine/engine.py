@@ -104,7 +104,7 @@ class Engine:
         context = Context(
             state=state,
             model=self.model,
-            weights=self._weights(self.model, len(state.event_types.texts)),
+            weights=self._weights(self.model.event_weights, len(state.event_types.texts)),
             schema=plan.schema,
             slots=self._slots,
             user=user,
@@ -131,6 +131,6 @@ class Engine:
         # Fields are only ever added, so their counts tell the cache when it is out of date.
         return Schema(self.state.catalog.types, self.state.user_types, dict(params), self.settings.event_types())
 
-    def _make_weights(self, model: Model, type_count: int) -> Floats:
+    def _make_weights(self, learned: frozenset[tuple[str, float]], type_count: int) -> Floats:
         declared = {name: kind.weight for name, kind in self.settings.event_types().items()}
-        return by_type_code(declared | model.about.event_weights, self.state.event_types)
+        return by_type_code(declared | dict(learned), self.state.event_types)

@@ -9,13 +9,16 @@ from nextpick.core.requests import Request
 from nextpick.core.settings import Settings
 from nextpick.engine.engine import Engine
 from nextpick.models import trees, vector_index, word2vec
+from nextpick.models.graphs import best_rows, spread
 from nextpick.models.least_squares import products, solve
 from nextpick.models.model import Model
 from nextpick.models.registry import About
 from nextpick.ranking.answer import answer
 from nextpick.ranking.features import FEATURES
 from nextpick.ranking.public import PublicRequest
+from nextpick.ranking.ranker import split_rows
 from nextpick.ranking.scenario import Scenario, in_given_order
+from nextpick.state.arrays import Graph
 from nextpick.state.terms import TERMS, ItemTerms
 from nextpick.storage.array_folders import Arrays
 from nextpick.storage.memory import MemoryStateStore
@@ -35,14 +38,25 @@ def warm_up() -> None:
     request = Request(user="u", filter="count('view', '5m') >= 0")
     answer(engine.recommend(request, 3.0), request, "")
     engine.apply(Batch([len(records) + 1], [Edit("item", "e", {"group": "plums"}, 0.0)]))
-    request = Request(user="v", scenario="popular")
-    answer(engine.recommend(request, 3.0), request, "")
-    engine.settled(request, 3.0, in_given_order(Scenario()), ["c"], "")
+    for name in engine.built_in:
+        request = Request(user="v", scenario=name, items=("a",))
+        answer(engine.recommend(request, 3.0), request, "")
+    engine.settled(Request(user="u"), 3.0, in_given_order(Scenario()), ["c"], "")
     request = Request(user="u", scenario="custom")
     answer(engine.recommend(request, 3.0, Scenario(sources=("history", "content"), repeats="allow")), request, "")
 
     factors, rows, ones = np.ones((1, 1), np.float32), np.zeros(1, np.int32), np.ones(1, np.float32)
     products(factors, rows, solve(factors, rows, ones, ones, factors)[None])
+    links, slots = np.arange(2), np.full(1, -1, np.int32)
+    evidence = spread(Graph(links[:1], links[1:], rows, ones), rows, factors, slots)
+    best_rows(evidence.items, evidence.scores, np.ones(1, np.bool_), 1)
+
+
+def warm_up_model(model: Model) -> None:
+    """Called before the model answers, and with no lock held."""
+    split_rows(model)
+    if model.parts.keys() & {"vectors", "word2vec"}:
+        warm_up_vectors()
 
 
 @cache

@@ -1,9 +1,11 @@
 """A trained model: the arrays of each algorithm, and what training found out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import msgspec
 import xxhash
@@ -13,6 +15,9 @@ from nextpick.models.registry import FORMAT, About
 from nextpick.state.arrays import Graph
 from nextpick.state.catalog import Catalog
 from nextpick.storage.array_folders import Arrays, nest, read_folder, unnest, write_folder
+
+_Derived = TypeVar("_Derived")
+_IDS_PER_STEP = 2000
 
 
 class Abilities(NamedTuple):
@@ -40,6 +45,11 @@ class Model:
         return Abilities(frozenset(self.parts), frozenset(self.about.resting))
 
     @cached_property
+    def event_weights(self) -> frozenset[tuple[str, float]]:
+        """In a form that can key a cache."""
+        return frozenset(self.about.event_weights.items())
+
+    @cached_property
     def graphs(self) -> dict[str, Graph]:
         """The parts that are links from rows to items."""
         return {name: graph_of(part) for name, part in self.parts.items() if "targets" in part}
@@ -52,5 +62,31 @@ class Model:
         return self.about.numbering == numbering(catalog, self.about.items)
 
 
+def once_per_model(derive: Callable[[Model], _Derived]) -> Callable[[Model], _Derived]:
+    """A cache that keeps no model alive. Otherwise some later request would wait while an old one is unmapped."""
+    known: WeakKeyDictionary[Model, _Derived] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def derived(model: Model) -> _Derived:
+        try:
+            return known[model]
+        except KeyError:
+            return known.setdefault(model, derive(model))
+
+    return derived
+
+
 def numbering(catalog: Catalog, items: int) -> str:
-    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(catalog.ids.texts[:items]))
+    """The hash of the first ids, as one msgpack array. It needs no lock, and lets other threads run between steps."""
+    count = min(items, len(catalog))
+    digest = xxhash.xxh3_64(_array_header(count))
+    for start in range(0, count, _IDS_PER_STEP):
+        ids = catalog.ids.texts[start : min(count, start + _IDS_PER_STEP)]
+        digest.update(msgspec.msgpack.encode(ids)[len(_array_header(len(ids))) :])
+    return digest.hexdigest()
+
+
+def _array_header(length: int) -> bytes:
+    if length < 1 << 4:
+        return bytes([0x90 | length])
+    return b"\xdc" + length.to_bytes(2) if length < 1 << 16 else b"\xdd" + length.to_bytes(4)

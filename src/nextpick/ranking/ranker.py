@@ -1,13 +1,12 @@
 """The score called `model`, from 0 to 1: the learned ranker's where there is one, or else the blend's."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 
 from nextpick.models import trees
-from nextpick.models.model import Model
+from nextpick.models.model import Model, once_per_model
 from nextpick.ranking.aversion import PUSH, aversion
 from nextpick.ranking.context import Context
 from nextpick.ranking.features import AVERSION, BLEND, FEATURES, write_facts
@@ -102,7 +101,7 @@ def _rest_purchases(purchases: Floats, ages: Floats, scores: Doubles) -> None:
             scores[column] *= 1 - PUSH
 
 
-@lru_cache(2)
+@once_per_model
 def split_rows(model: Model) -> Ints | None:
     """The row of the features that each split reads. None if there is no ranker, or it needs a feature that is gone."""
     if "ranker" not in model.parts:

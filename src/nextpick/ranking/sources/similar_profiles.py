@@ -1,12 +1,10 @@
 """Items popular among users with the same traits, which helps before a user has any history."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from nextpick.models import segments
 from nextpick.models.graphs import spread
-from nextpick.models.model import Model
+from nextpick.models.model import Model, once_per_model
 from nextpick.ranking.context import Context
 from nextpick.ranking.sources.source import Linked, Opinion, Source
 from nextpick.storage.array_folders import unpack
@@ -14,7 +12,7 @@ from nextpick.storage.array_folders import unpack
 _PART = "similar-profiles"
 
 
-@lru_cache(2)
+@once_per_model
 def _segments(model: Model) -> tuple[dict[str, int], dict[str, list[float]]]:
     rows, edges = unpack(model.parts[_PART]["plain"])
     return rows, edges

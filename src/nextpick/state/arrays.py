@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.core.compiling import compiled
 from nextpick.storage.array_folders import Arrays
 
 Ints: TypeAlias = NDArray[np.int32]
@@ -29,7 +29,7 @@ def kernel(function: _Function, *, for_threads: bool = False) -> _Function:
     A request's kernels keep the GIL: after each of fifty, it would wait for a busy background thread to give it back.
     """
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    return cast(_Function, numba.njit(cache=True, nogil=for_threads, **options)(function))
+    return compiled(function, nogil=for_threads, **options)
 
 
 def grown(array: NDArray[_Scalar], rows: int, fill: float = 0) -> NDArray[_Scalar]:

@@ -16,6 +16,7 @@ from nextpick.cli.folder_locks import held_alone
 from nextpick.cli.placement import PLACEMENT_FILE
 from nextpick.cli.settings_file import SETTINGS_FILE
 from nextpick.cli.wiring import project_folder, project_names, settings_in
+from nextpick.control.erasure import purge
 from nextpick.control.project import Project
 from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.errors import Conflict, InvalidInput, NotFound
@@ -72,6 +73,7 @@ def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) ->
         with opened_project(draft, name, folder, settings) as project:
             _open_the_rest(project)
             notes += repeat_erasures(project_folder(root, name), project, contents.created, progress)
+            purge(project)
         if settings.warehouse.path is not None:
             notes.append(f'Delete the warehouse of "{name}", which is ahead of its log, before you start a server.')
     if urls.search:

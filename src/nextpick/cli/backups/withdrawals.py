@@ -13,7 +13,7 @@ from sqlalchemy import column, select, table, update
 
 from nextpick.backends.opening import CONTROL_FILE, LOG_FILE, STATE_FILE, open_control, open_log, open_store
 from nextpick.control.apps import Apps
-from nextpick.control.erasure import erase_user, purge
+from nextpick.control.erasure import erase_user
 from nextpick.control.keys import Keys
 from nextpick.control.project import Project
 from nextpick.core.backend_settings import BackendSettings
@@ -65,7 +65,6 @@ def repeat_erasures(former: Path, restored: Project, created: float, progress: P
     for done, user in enumerate(users):
         progress("Erasing users again", done, len(users))
         erase_user(restored, user, time.time())
-    purge(restored)
     return [f'Users erased from "{restored.name}" since the backup, and erased again: {len(users):,}.'] if users else []
 
 

@@ -18,6 +18,7 @@ from nextpick.core.settings import Settings
 from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
 from nextpick.engine.live_model import LiveModel
+from nextpick.engine.past_fields import PastFields
 from nextpick.engine.status import Status, status
 from nextpick.engine.store_watch import StandIn, StoreDown, WatchedStore
 from nextpick.engine.warm_up import warm_up, warm_up_news, warm_up_people
@@ -256,6 +257,8 @@ class Follower:
             require_whole_log(self._log, store := self._watch or self._unwatched_store)
             self._engine = Engine(self.settings, store)
             self._model.start_again()
+            documents, people = self._engine.state.documents, self.settings.preset == "people"
+            self._engine.state.fields_at = PastFields(self._log, store, documents, people=people).at
             if stored := self._engine.state.catalog.stored:
                 stored.sieve = self.sieve
             if arrays := self._checkpoints.load():

@@ -8,7 +8,7 @@ import msgspec
 
 from nextpick.core.errors import NewerFormat
 from nextpick.engine.engine import Engine
-from nextpick.engine.warm_up import warm_up_vectors
+from nextpick.engine.warm_up import warm_up_model
 from nextpick.models.model import Model
 from nextpick.models.registry import ModelRegistry
 from nextpick.storage.manifests import Damaged, Unreadable, manifest_checksum
@@ -54,12 +54,16 @@ class LiveModel:
             problem = str(error)
             self._discard(name)
         else:
-            if model.parts.keys() & {"vectors", "word2vec"}:
-                warm_up_vectors()
+            warm_up_model(model)
             with self._reading() as engine:
-                if model.fits(engine.state.catalog):
-                    engine.model, self._has_model = model, True
-                    return None
+                catalog = engine.state.catalog
+            # Ids are only ever added, so this needs no lock.
+            if model.fits(catalog):
+                with self._reading() as engine:
+                    replaced, engine.model, self._has_model = engine.model, model, True
+                # Unmapping it takes a while, and so comes after the lock.
+                del replaced
+                return None
             problem = f"Model {name} was trained on another log"
         logger.warning("%s, so it is not used.", problem)
         return problem

@@ -6,6 +6,7 @@ from nextpick.cli.wiring import project_in
 from nextpick.core.errors import Unavailable
 from nextpick.core.records import Edit, Event
 from nextpick.core.requests import Request
+from nextpick.search.request import Search
 from tests.cli.generated import add_films
 
 NOW = time.time()
@@ -45,6 +46,18 @@ def test_without_redis_a_list_says_so_and_keeps_blocks_filters_and_edits(films, 
     }
     redis.start()
     assert "state store" not in (offered(films).note or "")
+
+
+def test_without_redis_a_search_says_so_and_hides_only_what_is_blocked_or_changed(films, redis):
+    asked = Search(q="horror", user="ann", count=100)
+    films.search(asked, asked.request(), NOW)
+    redis.kill()
+    block(films, "horror-2")
+    films.log.append([Event("seen", "view", "ann", "horror-4", NOW, NOW)])
+    films.log.append([Edit("item", "horror-3", {"available": False}, NOW, partial=True)])
+    found = films.search(asked, asked.request(), NOW)
+    assert (found.fallback, "state store is down" in found.note) == (True, True)
+    assert {hit.id for hit in found.items} == {f"horror-{n}" for n in range(30) if n not in (1, 2, 3)}
 
 
 def test_without_redis_a_filter_still_sees_the_users_fields(films, redis):

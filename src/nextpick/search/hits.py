@@ -1,14 +1,15 @@
 """The items that match a query and may be shown, best first."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from nextpick.core.requests import Request
-from nextpick.engine.follower import Follower
+from nextpick.engine.engine import Engine
 from nextpick.ranking.pipeline import Ranking
 from nextpick.ranking.rules.pin import Pin
 from nextpick.ranking.scenario import Scenario
@@ -23,6 +24,10 @@ _WIDENING = 8
 _FEW_ITEMS = 20_000
 # Among equal matches, the more popular comes first, and then the one with the shorter title.
 _PER_DOUBLING, _PER_CHARACTER = 0.02, 0.002
+
+
+class EngineReader(Protocol):
+    def reading(self) -> AbstractContextManager[Engine]: ...
 
 
 class Hits(NamedTuple):
@@ -41,7 +46,7 @@ class Hits(NamedTuple):
 class Finder:
     """One search. The engine alone says what is eligible, as it does for every list."""
 
-    follower: Follower
+    follower: EngineReader
     view: View
     request: Request
     scenario: Scenario

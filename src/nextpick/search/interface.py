@@ -65,6 +65,9 @@ class TextIndex(Protocol):
 
     def view(self) -> View: ...
 
+    def last_view(self) -> View | None:
+        """Without following the log, so it may lack the latest edits. It needs no engine."""
+
     def stand_in(self, failure: Unavailable) -> View:
         """What to search in place of this index. Raises the failure if there is nothing."""
 

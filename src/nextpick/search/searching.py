@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.requests import Request
-from nextpick.engine.follower import Follower
 from nextpick.ranking.answer import answer
 from nextpick.ranking.pipeline import Ranking, Step
 from nextpick.ranking.public import PublicRequest
 from nextpick.ranking.rules.rule import Rule
 from nextpick.ranking.scenario import Scenario, in_given_order
 from nextpick.search.documents import ALL_COLUMNS, PUBLIC_COLUMNS
-from nextpick.search.hits import Finder, Hits
+from nextpick.search.hits import EngineReader, Finder, Hits
 from nextpick.search.interface import Gone, TextIndex, View
 from nextpick.search.queries import Looseness, text_query
 from nextpick.search.request import Found, Hit, Search
@@ -36,10 +35,10 @@ _NOTES = {
 
 
 def search(
-    index: TextIndex, follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float
+    index: TextIndex, follower: EngineReader, asked: Search, request: Request, scenario: Scenario, now: float
 ) -> Found:
     """`request` is that of `asked`, after any check of what its sender may see."""
-    found_in = partial(_found, follower, asked, request, scenario, now)
+    found_in = partial(search_in, follower, asked, request, scenario, now)
     with shortfalls() as notes:
         try:
             try:
@@ -55,7 +54,9 @@ def search(
     return found
 
 
-def _found(follower: Follower, asked: Search, request: Request, scenario: Scenario, now: float, view: View) -> Found:
+def search_in(
+    follower: EngineReader, asked: Search, request: Request, scenario: Scenario, now: float, view: View
+) -> Found:
     seal = f"{crc32(asked.q.encode()):08x}"
     loosenesses = list(Looseness)
     if request.cursor:

@@ -61,6 +61,12 @@ class SharedIndex:
             raise Unavailable("The search index is being brought level with the catalog.")
         return view
 
+    def last_view(self) -> View | None:
+        for copy in self._server.copies(self._layout)[:1]:
+            if (marker := copy.marker()[0]) and marker.is_whole:
+                return _CopyView(copy, self._server.clauses, marker.has_unspaced)
+        return None
+
     def stand_in(self, failure: Unavailable) -> View:
         view = self._stand_in.view()
         if str(failure) != self._last_failure:

@@ -7,12 +7,16 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nextpick.backends.sql import recent_reads
 from nextpick.backends.sql.log import SqliteLog
+from nextpick.backends.sql.state import SqliteStateStore
 from nextpick.core.records import Edit, Event
+from nextpick.storage.state import Stored, Write
 
 OTHER_PROGRAM = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).executescript(sys.argv[2])"
 
@@ -35,6 +39,34 @@ def test_a_poll_makes_no_query_until_any_program_commits(tmp_path, monkeypatch):
                 assert (log.last_position(), log.read(position, 10).records) == (position, [])
             elsewhere(tmp_path / "log.db", f"INSERT INTO log (kind, item) VALUES ('mention', 'a'); {then}")
         assert log.last_position() == 4
+
+
+def test_a_value_is_read_again_only_after_any_program_commits(tmp_path, monkeypatch):
+    with closing(SqliteStateStore(tmp_path / "state.db")) as store:
+        store.put([Write("ann", 0, 1, b"old")])
+        assert store.get(["ann"]) == [Stored(1, b"old")]
+        with monkeypatch.context() as patch:
+            patch.setattr(store._database, "read", None)
+            assert store.get(["ann"]) == [Stored(1, b"old")]
+        elsewhere(tmp_path / "state.db", "UPDATE slots SET bytes = CAST('new' AS BLOB)")
+        assert store.get(["ann"]) == [Stored(1, b"new")]
+        elsewhere(tmp_path / "state.db", "DELETE FROM state; PRAGMA wal_checkpoint(TRUNCATE)")
+        assert store.get(["ann"]) == [None]
+
+
+def test_recent_reads_keep_to_their_size_and_to_no_value_from_before_a_commit(monkeypatch):
+    monkeypatch.setattr(recent_reads, "MOST_BYTES", 25_000)
+    marks, asked = [b"first"], []
+
+    def read(key):
+        asked.append(key)
+        marks.extend([b"second"] * (key == "overtaken"))
+        return Stored(1, bytes(10_000))
+
+    recent = recent_reads.RecentReads(SimpleNamespace(read=lambda: marks[-1]), read)
+    for key in ("a", "b", "a", "c", "b", "a", "overtaken", "overtaken", "overtaken"):
+        recent.get(key)
+    assert asked == ["a", "b", "c", "a", "overtaken", "overtaken"]
 
 
 def test_closing_one_log_keeps_the_locks_of_another(tmp_path):

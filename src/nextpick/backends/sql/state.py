@@ -5,12 +5,14 @@ never clears. So values live in slots, which are only ever appended or overwritt
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 
-from nextpick.backends.sql.database import LOCK_WAIT
+from nextpick.backends.sql.database import LOCK_WAIT, Database
 from nextpick.backends.sql.group_commit import GroupCommit
 from nextpick.backends.sql.migrations import Step, open_database
+from nextpick.backends.sql.recent_reads import RecentReads
 from nextpick.backends.sql.slot_seals import sealed
 from nextpick.storage.state import Stored, Write
 
@@ -32,11 +34,11 @@ class SqliteStateStore:
     def __init__(self, path: Path, lock_wait: float = LOCK_WAIT) -> None:
         self._database = open_database(path, STEPS, lock_wait)
         self._commits = GroupCommit(self._database)
+        self._recent = RecentReads(self._database.commit_mark, partial(_get, self._database))
 
     def get(self, keys: Sequence[str]) -> list[Stored | None]:
         if len(keys) == 1:
-            rows = self._database.query(_GET_ONE, keys)
-            return [Stored(*rows[0]) if rows else None]
+            return [self._recent.get(keys[0])]
         found = {}
         for start in range(0, len(keys), _PAGE):
             page = keys[start : start + _PAGE]
@@ -80,6 +82,10 @@ class SqliteStateStore:
 
     def close(self) -> None:
         self._database.close()
+
+
+def _get(database: Database, key: str) -> Stored | None:
+    return Stored(*rows[0]) if (rows := database.query(_GET_ONE, (key,))) else None
 
 
 def _put(connection: Connection, write: Write) -> bool:

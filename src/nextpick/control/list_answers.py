@@ -26,8 +26,10 @@ def stored_answer(project: Project, request: Request, now: float, serving: Servi
     cause = "No list is stored for this user and scenario"
     try:
         if ids := _stored_ids(project, request, name):
-            reply = project.follower.recommend(request, now, _as_stored(scenario), given=ids)
-            if reply.items:
+            stored = _as_stored(scenario)
+            with project.follower.reading() as engine:
+                reply = engine.settled(request, now, stored, ids, answer_id(now))
+            if (reply := reply or project.follower.recommend(request, now, stored, given=ids)).items:
                 return reply
             cause = "Nothing on the user's stored list is eligible"
     except Unavailable:

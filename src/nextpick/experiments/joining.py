@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
+from time import sleep
 from typing import NamedTuple
 
 from nextpick.core.records import Event, Merge, Record
@@ -29,6 +30,8 @@ SETTLE_SECONDS = 5.0
 # So that one user with a flood of lists cannot slow everyone's events.
 LISTS_SEARCHED = 500
 _BATCH = 1000
+# Requests wait for the engine while so many events are read. A lock has no queue, so it takes a pause to let them in.
+_READ_AT_ONCE, _PAUSE_SECONDS = 32, 0.0005
 
 _LIST = "SELECT lists.number, time, series, test, user, marks, items FROM lists JOIN series ON series = series.number"
 _FAMILY = """
@@ -83,8 +86,10 @@ def join_some(
     if recent := [event for event in events if earliest is not None and hour_of(time_of(event)) >= earliest]:
         # Only tests need these. A list's own sales are in the ledger.
         sales = refunded_sales(recent, log) if tests else {}
-        with follower.reading() as engine:
-            actions = actions_of(recent, engine, sales)
+        for first in range(0, len(recent), _READ_AT_ONCE):
+            with follower.reading() as engine:
+                actions += actions_of(recent[first : first + _READ_AT_ONCE], engine, sales)
+            sleep(_PAUSE_SECONDS)
     with ledger.transaction() as connection:
         moved = (batch.positions[len(records) - 1], start)
         if not connection.execute("UPDATE joined SET position = ? WHERE position = ?", moved).rowcount:

@@ -6,8 +6,8 @@ from threading import Lock, Timer
 
 from nextpick.core.errors import Unavailable
 from nextpick.experiments.ledger import Ledger, add_activity, hour_of
+from nextpick.experiments.served_lists import HashedList, hashed_list, write_lists
 from nextpick.experiments.served_lists import ServedList as ServedList
-from nextpick.experiments.served_lists import write_lists
 
 FLUSH_SECONDS = 1.0
 # Lists and their items, counted together. It is reached only while the disk fails or stalls.
@@ -20,7 +20,7 @@ class Recorder:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._adding, self._flushing = Lock(), Lock()
-        self._waiting: list[ServedList] = []
+        self._waiting: list[HashedList] = []
         self._size = 0
         self._lost: Counter[int] = Counter()
         self._timer: Timer | None = None
@@ -28,11 +28,13 @@ class Recorder:
 
     def add(self, served: ServedList) -> None:
         """Never waits for storage, and never fails."""
+        # Here, since a whole second's hashing in one go would hold up the requests that come during it.
+        hashed = hashed_list(served)
         with self._adding:
             if self._size >= MOST_WAITING:
                 self._lost[hour_of(served.now)] += 1
             else:
-                self._waiting.append(served)
+                self._waiting.append(hashed)
                 self._size += 1 + len(served.items)
             if self._timer is None:
                 self._flush_soon()

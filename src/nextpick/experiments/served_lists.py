@@ -1,10 +1,13 @@
 """Writes served lists into the ledger."""
 
 from array import array
-from typing import NamedTuple
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
 
 from nextpick.experiments.ledger import Connection, Series, Totals, hashed, insert_rows, larger, smaller
 
+# Requests wait for the GIL while these are prepared, and have it while the database stores them.
+_LISTS_AT_ONCE = 200
 _ADD_MEMBERS = f"""
     INSERT INTO members (test, person, user, arm, entered, seen, lists, items)
     SELECT column1, coalesce((SELECT account FROM guests WHERE guest = column2), column2), column2,
@@ -30,21 +33,32 @@ class ServedList(NamedTuple):
     now: float
 
 
-def write_lists(connection: Connection, lists: list[ServedList]) -> None:
-    numbers = {series: _number(connection, series) for series in {served.series for served in lists}}
-    totals, rows, members = Totals(), [], []
-    for id, name, items, fallback, series, time, now in lists:
-        user, number = None if name is None else hashed(name), numbers[series]
-        rows.append((id, user, time, int(now), number, array("q", map(hashed, items)).tobytes()))
-        total = totals.of(time, number)
-        total["lists"] += 1
-        total["items"] += len(items)
-        total["empty"] += not items
-        total["fallbacks"] += fallback
-        if series.test:
-            members.append((series.test, user, series.arm, time, len(items)))
-    insert_rows(connection, "INSERT INTO lists (id, user, time, stored, series, items) VALUES {}", rows)
-    insert_rows(connection, _ADD_MEMBERS, members)
+# A served list with its user and its items hashed.
+HashedList: TypeAlias = tuple[str, int | None, bytes, bool, Series, float, float]
+
+
+def hashed_list(served: ServedList) -> HashedList:
+    id, user, items, fallback, series, time, now = served
+    hashes = array("q", [hashed(item) for item in items]).tobytes()
+    return id, None if user is None else hashed(user), hashes, fallback, series, time, now
+
+
+def write_lists(connection: Connection, lists: list[HashedList]) -> None:
+    totals, number_of = Totals(), cache(partial(_number, connection))
+    for start in range(0, len(lists), _LISTS_AT_ONCE):
+        rows, members = [], []
+        for id, user, hashes, fallback, series, time, now in lists[start : start + _LISTS_AT_ONCE]:
+            number, count = number_of(series), len(hashes) // 8
+            rows.append((id, user, time, int(now), number, hashes))
+            total = totals.of(time, number)
+            total["lists"] += 1
+            total["items"] += count
+            total["empty"] += not count
+            total["fallbacks"] += fallback
+            if series.test:
+                members.append((series.test, user, series.arm, time, count))
+        insert_rows(connection, "INSERT INTO lists (id, user, time, stored, series, items) VALUES {}", rows)
+        insert_rows(connection, _ADD_MEMBERS, members)
     totals.write(connection)
 
 

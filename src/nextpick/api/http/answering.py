@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from nextpick.api.http.overload import MOST_QUEUED, Overloaded, Threads, take_turn
+from nextpick.api.http.overload import MOST_QUEUED, Overloaded, Threads, in_step, take_turn
 from nextpick.api.http.reading import from_control, is_remote
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.connectors.lookup import ItemLookup
@@ -90,6 +90,7 @@ async def _live(project: Project, asked: Request, desk: _Desk, serving: Serving)
     def make() -> Answer:
         return project.answer(asked, time.time(), scenario)
 
+    await in_step()
     if desk.is_remote or not project.follower.is_ready():
         return await _after_waiting(project, asked, desk, scenario, make, late=True)
     if time.monotonic() < desk.queued_until.get(name, 0) and (reply := await _stand_in(project, asked, late=True)):
@@ -103,6 +104,7 @@ async def _live(project: Project, asked: Request, desk: _Desk, serving: Serving)
     if (took := time.monotonic() - start) > desk.deadline:
         # It could not be interrupted. Those who waited behind it are late, and get as long again to drain.
         desk.queued_until[name] = start + 2 * took
+    await in_step()
     return reply
 
 
@@ -110,12 +112,15 @@ async def _offline(project: Project, asked: Request, desk: _Desk, serving: Servi
     def make() -> Answer:
         return stored_answer(project, asked, time.time(), serving)
 
+    await in_step()
     if desk.is_remote or not project.follower.is_ready():
         return await _after_waiting(project, asked, desk, serving.scenario, make, late=False)
     if serving.scenario.remembers_served:
         return await in_writer_thread(make)
     take_turn()
-    return make()
+    reply = make()
+    await in_step()
+    return reply
 
 
 async def _after_waiting(

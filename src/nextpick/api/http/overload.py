@@ -6,9 +6,10 @@ Nothing here remembers an overload, so the first request after one is served.
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from types import coroutine
 from typing import Any, TypeVar
 
 from nextpick.core.errors import Unavailable
@@ -47,6 +48,16 @@ def take_turn() -> None:
     elif _turn.taken >= LEAST_IN_A_TURN and time.monotonic() - _turn.began > TURN_SECONDS:
         raise Overloaded
     _turn.taken += 1
+
+
+@coroutine
+def in_step() -> Generator[None, None, None]:
+    """Lets the other requests in hand come this far too, at the cost of one turn of the loop.
+
+    Reading, ranking and replying each run much faster for several requests in a row, with their code still in the
+    processor's caches, than when they take turns.
+    """
+    yield
 
 
 class Threads(ThreadPoolExecutor):

@@ -17,6 +17,7 @@ from granian.server.mp import MPServer
 
 from nextpick.cli.failures import explained
 from nextpick.cli.serving.auditing import auditing
+from nextpick.cli.serving.expiring import expiring
 from nextpick.cli.serving.inputs import following_inputs
 from nextpick.cli.serving.job_running import running_jobs
 from nextpick.cli.serving.logs import log_to_standard_error
@@ -106,6 +107,7 @@ def serve(
         stack.enter_context(running_jobs(root, project.settings, train=train))
         stack.enter_context(following_inputs(root, project.settings.operations))
         stack.enter_context(warehousing(root, project.settings))
+        stack.enter_context(expiring(root, project.settings))
         if train:
             stack.enter_context(retraining(root, project.settings))
         try:

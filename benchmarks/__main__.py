@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import time
+import traceback
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,9 @@ def main() -> bool:
     parser.add_argument("--only", nargs="+", choices=names, metavar="ROW", help=f"of: {', '.join(names)}")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained projects here, for the next run")
     parser.add_argument("--gorse", metavar="URL", help="of an empty Gorse that takes no key, which is then filled")
-    parser.add_argument("--patience", type=float, default=1800, metavar="SECONDS", help="for each wait on Gorse")
+    parser.add_argument(
+        "--patience", type=float, default=1800, metavar="SECONDS", help="for each stage of Gorse's work"
+    )
     options = parser.parse_args()
     if "gorse" in (options.only or ()) and not options.gorse:
         parser.error("the row gorse needs --gorse URL")
@@ -47,6 +50,9 @@ def main() -> bool:
                     passes &= not figure.misses
             except Failed as error:
                 print(f"{name} could not be measured. {error}", file=sys.stderr)
+                passes = False
+            except Exception:  # noqa: BLE001 (the other rows take long to reach, and may still be measured)
+                traceback.print_exc()
                 passes = False
             print(f"{name} took {time.perf_counter() - start:.0f} s, load {os.getloadavg()[0]:.1f}", file=sys.stderr)
     return passes

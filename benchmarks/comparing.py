@@ -50,6 +50,7 @@ class Loaded:
 
     def __init__(self, server: Server, calls: Sequence[Call], connections: int = CONNECTIONS) -> None:
         self._server, self._calls, self._connections = server, cycle(calls), connections
+        server.settle()
         saturate(server.url, self._calls, connections, WARM_UP_SECONDS)
         server.pause()
         self._cpu_before, self._answered = server.cpu_seconds(), 0

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from io import BytesIO
 from itertools import cycle
 from statistics import mean
@@ -21,8 +21,9 @@ from benchmarks.load import Call, Failed, call, saturate
 from benchmarks.processes import megabytes
 from benchmarks.rows import Bench
 
-_MODEL, _LISTS = "Train Collaborative Filtering Model", "Generate recommendation"
-_EVENTS_SENT = 5
+_LOADING, _MODEL, _LISTS = "Load Dataset", "Train Collaborative Filtering Model", "Generate recommendation"
+_EVENTS_SENT, _CHANGE_SECONDS = 5, 120
+_time = datetime.fromisoformat
 
 
 def compare(bench: Bench, url: str, patience: float) -> Iterator[Figure]:
@@ -34,18 +35,20 @@ def compare(bench: Bench, url: str, patience: float) -> Iterator[Figure]:
                 raise Failed("This Gorse holds data already. Start one with empty stores.")
             seconds = sum(_upload(gorse, kind, table) for kind, table in _tables(real))
             yield Figure("Importing items and events", real.items_seconds + real.import_seconds, "Gorse", seconds, "s")
-            imported, since = time.perf_counter(), datetime.now(UTC)
+            # The import starts a round of tasks just before it replies. Those of the round that it cancels end at once.
+            imported = time.perf_counter()
+            since = _finish(gorse, _LOADING, datetime.now(UTC) - timedelta(seconds=0.5), patience)
             for measure, task in (("A first model", _MODEL), ("Its lists for every user", _LISTS)):
-                if not (since := _wait(lambda task=task, since=since: _finished(gorse, task, since), patience)):
-                    raise Failed(f'Gorse did not finish "{task}" within {patience:g} s.')
+                since = _finish(gorse, task, since, patience)
                 yield Figure(measure, real.training_seconds, "Gorse", time.perf_counter() - imported, "s")
-            yield from _serving(real, gorse, url, patience)
+            yield from _serving(real, gorse, url)
         except httpx.HTTPError as error:
             raise Failed(f"A request failed: {error!r}") from None
 
 
-def _serving(real: Installation, gorse: httpx.Client, url: str, patience: float) -> Iterator[Figure]:
+def _serving(real: Installation, gorse: httpx.Client, url: str) -> Iterator[Figure]:
     with real.copied() as root, real.serving(root=root) as server:
+        server.settle()
         lists = [call(_list_of(user), None, lambda ids: len(set(ids)) == COUNT, real.headers) for user in real.users]
         loads = [_rate(server.url, real.requests()), _rate(server.url, lists), _rate(url, lists)]
         own, spoken, theirs = map(mean, in_turns(*loads))
@@ -55,8 +58,8 @@ def _serving(real: Installation, gorse: httpx.Client, url: str, patience: float)
             ours = sum(megabytes(each, "VmRSS") for each in server.family())
             yield Figure("Memory while serving, all processes", ours, "Gorse", megabytes(process, "VmRSS"), "MB")
         with httpx.Client(base_url=server.url, headers=real.headers, trust_env=False) as nextpick:
-            ours, theirs = (_delay(real, client, patience) for client in (nextpick, gorse))
-        beside = "Gorse" if theirs < patience else "Gorse, unchanged after"
+            ours, theirs = (_delay(real, client) for client in (nextpick, gorse))
+        beside = "Gorse" if theirs < _CHANGE_SECONDS else "Gorse, unchanged after"
         yield Figure("From an event to a changed list", 1000 * ours, beside, 1000 * theirs, "ms")
 
 
@@ -78,12 +81,18 @@ def _upload(gorse: httpx.Client, kind: str, table: pl.DataFrame) -> float:
     return time.perf_counter() - start
 
 
-def _finished(gorse: httpx.Client, name: str, since: datetime) -> datetime | None:
-    """When a run of the task ended that began after that time."""
-    for task in _json(gorse.get("/api/dashboard/tasks")) or ():
-        if task["Name"] == name and task["Status"] == "Complete" and datetime.fromisoformat(task["StartTime"]) >= since:
-            return datetime.fromisoformat(task["FinishTime"])
-    return None
+def _finish(gorse: httpx.Client, name: str, since: datetime, patience: float) -> datetime:
+    """Waits for a run of the task that began after that time, and gives its end."""
+
+    def end() -> datetime | None:
+        for task in _json(gorse.get("/api/dashboard/tasks")) or ():
+            if (task["Name"], task["Status"]) == (name, "Complete") and _time(task["StartTime"]) >= since:
+                return _time(task["FinishTime"])
+        return None
+
+    if not (ended := _wait(end, patience)):
+        raise Failed(f'Gorse did not finish "{name}" within {patience:g} s.')
+    return ended
 
 
 def _rate(url: str, calls: list[Call]) -> Callable[[], float]:
@@ -97,7 +106,7 @@ def _rate(url: str, calls: list[Call]) -> Callable[[], float]:
     return rate
 
 
-def _delay(real: Installation, client: httpx.Client, patience: float) -> float:
+def _delay(real: Installation, client: httpx.Client) -> float:
     """The events are for items that are not on the list, so that merely leaving those out changes nothing."""
     user, last = real.users[0], real.event_lists(1000, 1)[0]
 
@@ -110,7 +119,7 @@ def _delay(real: Installation, client: httpx.Client, patience: float) -> float:
     stamp, start = datetime.now(UTC).isoformat(timespec="seconds"), time.perf_counter()
     sent = [{"FeedbackType": e["type"], "UserId": user, "ItemId": e["item"], "Timestamp": stamp} for e in chosen]
     _json(client.put("/api/feedback", json=sent))
-    _wait(lambda: listed() != before, patience)
+    _wait(lambda: listed() != before, _CHANGE_SECONDS)
     return time.perf_counter() - start
 
 

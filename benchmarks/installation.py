@@ -34,6 +34,8 @@ class Installation:
         """Of the events, into a project that has its items."""
         self._trained.unlink(missing_ok=True)
         shutil.rmtree(self.root, ignore_errors=True)
+        # Its key goes with it.
+        vars(self).pop("headers", None)
         self.command("init", "--preset", json.loads((self.folder / "set.json").read_text())["preset"])
         self.items_seconds = self.command("import", "items", self.folder / "items.parquet")[0]
         return self.command("import", "events", self.folder / "events.parquet")[0]
@@ -61,11 +63,11 @@ class Installation:
 
     @contextmanager
     def copied(self) -> Iterator[Path]:
-        """For a measurement that writes."""
+        """For a measurement that writes. It has served no lists, whichever rows came before."""
         _, copy = self.headers, self.root.with_name("copy")
         shutil.rmtree(copy, ignore_errors=True)
         try:
-            yield shutil.copytree(self.root, copy)
+            yield shutil.copytree(self.root, copy, ignore=shutil.ignore_patterns("attribution.db*"))
         finally:
             shutil.rmtree(copy, ignore_errors=True)
 

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -19,6 +19,9 @@ import psutil
 from benchmarks.load import Failed
 
 _CHECKOUT = Path(__file__).parents[1]
+_IDLE_SHARE, _SETTLING_SECONDS = 0.05, 180
+# A server begins to check its state store for damage within this time.
+_FIRST_CHECK_SECONDS = 13
 
 
 def run(*arguments: object) -> tuple[float, str]:
@@ -34,21 +37,31 @@ def run(*arguments: object) -> tuple[float, str]:
 class Server:
     url: str
     process: psutil.Process
-    start_seconds: float = 0.0
+    start_seconds: float
+    started: float = field(default_factory=time.perf_counter)
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
 
     def workers(self) -> list[psutil.Process]:
         """Those that accept connections."""
-        return [
-            child
-            for child in self.process.children()
-            if any(each.status == psutil.CONN_LISTEN for each in child.net_connections("tcp"))
-        ]
+        return list(filter(_listens, self.process.children()))
 
     def cpu_seconds(self) -> float:
-        return sum(sum(each.cpu_times()[:2]) for each in self.family())
+        seconds = 0.0
+        for each in self.family():
+            with suppress(psutil.NoSuchProcess):
+                # With those of its children that have ended.
+                seconds += sum(each.cpu_times()[:4])
+        return seconds
+
+    def settle(self) -> None:
+        """Waits out the work that follows a start, such as counting an import's events for the console."""
+        time.sleep(max(0, self.started + _FIRST_CHECK_SECONDS - time.perf_counter()))
+        deadline, before = time.monotonic() + _SETTLING_SECONDS, -1.0
+        while (used := self.cpu_seconds()) - before > _IDLE_SHARE and time.monotonic() < deadline:
+            before = used
+            time.sleep(1)
 
     def pause(self) -> None:
         """So that the work that it has put off is done in its own turn, and not in its rival's."""
@@ -66,7 +79,7 @@ def serving(*arguments: object, stop: signal.Signals = signal.SIGKILL) -> Iterat
         port = probe.getsockname()[1]
     with TemporaryFile("w+") as log:
         start, command = time.perf_counter(), [sys.executable, *map(str, arguments), str(port)]
-        child = subprocess.Popen(command, stdout=log, stderr=log, cwd=_CHECKOUT, start_new_session=True)
+        child = subprocess.Popen(command, stdout=log, stderr=log, cwd=_CHECKOUT, process_group=0)
         try:
             while not _is_ready(port):
                 if child.poll() is not None:
@@ -88,6 +101,13 @@ def megabytes(process: psutil.Process, measure: str) -> float:
     if not found:
         raise Failed(f"This system does not report {measure}.")
     return int(found[1]) / 1024
+
+
+def _listens(process: psutil.Process) -> bool:
+    try:
+        return any(each.status == psutil.CONN_LISTEN for each in process.net_connections("tcp"))
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _is_ready(port: int) -> bool:

@@ -86,6 +86,7 @@ def latency(bench: Bench) -> Iterator[Figure]:
     with real.copied() as root, real.serving(root=root) as server:
         requests, registry = cycle(real.requests()), ModelRegistry(root / PROJECT)
         writes = map(real.sending, real.event_lists(EVENTS_PER_WRITE, 2 * STEADY_SECONDS * WRITES_PER_SECOND))
+        server.settle()
         saturate(server.url, requests, CONNECTIONS, 1)
         replies, seconds = saturate(server.url, requests, CONNECTIONS, 3)
         rate = len(replies) / seconds / 2
@@ -123,6 +124,7 @@ def events(bench: Bench) -> Iterator[Figure]:
         bare = shutil.copyfile(root / PROJECT / "log.db", root / "bare.db")
         os.sync()
         with real.serving(root=root) as server:
+            server.settle()
             ours, theirs = enumerate(turns), iter(turns)
 
             def send() -> float:

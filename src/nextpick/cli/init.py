@@ -24,7 +24,13 @@ from nextpick.core.settings import Preset
 
 PresetOption: TypeAlias = Annotated[Preset, typer.Option(help="The kind of thing that you recommend.")]
 
-_NEXT_STEPS = ("import items ITEMS.csv", "import events EVENTS.csv", "train", "keys create --role server")
+_FIRST_STEPS: dict[Preset, str] = {
+    "shop": "import items ITEMS.csv",
+    "media": "import items ITEMS.csv",
+    "news": "feeds add FEED_URL",
+    "people": "import users PEOPLE.csv",
+}
+_NEXT_STEPS = ("import events EVENTS.csv", "train", "keys create --role server")
 
 
 def init_command(context: typer.Context, preset: PresetOption = "shop") -> None:
@@ -42,7 +48,7 @@ def announce_project(context: typer.Context, preset: Preset, name: str) -> None:
     folder = f" --dir {shlex.quote(str(root))}" if context.meta.get(DIR_OPTION) else ""
     project = "" if name == DEFAULT_PROJECT else f" --project {name}"
     say(f"Made a {preset} project. Its settings are in {settings_path(root, name)}. Next:\n")
-    for step in _NEXT_STEPS:
+    for step in (_FIRST_STEPS[preset], *_NEXT_STEPS):
         say(f"  nextpick {step}{project}{folder}")
     say(f"  nextpick serve{folder}")
 

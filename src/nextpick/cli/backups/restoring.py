@@ -1,7 +1,7 @@
 """Puts a backup in a data folder. The folder is unchanged until all of the backup is unpacked, checked and opened."""
 
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -13,15 +13,14 @@ from nextpick.cli.backups.packing import Contents, contents_of, unpack
 from nextpick.cli.backups.taking import refuse_remote
 from nextpick.cli.backups.withdrawals import repeat_erasures, repeat_revocations
 from nextpick.cli.folder_locks import held_alone
+from nextpick.cli.formats import refuse_newer
 from nextpick.cli.placement import PLACEMENT_FILE
 from nextpick.cli.settings_file import SETTINGS_FILE
 from nextpick.cli.wiring import project_folder, project_names, settings_in
 from nextpick.control.erasure import purge
-from nextpick.control.project import Project
 from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.errors import Conflict, InvalidInput, NotFound
 from nextpick.core.progress import Progress
-from nextpick.experiments import ledger
 from nextpick.storage.manifests import sync_folder
 
 REPLACED = "before-restore-"
@@ -60,6 +59,7 @@ def restore(file: Path, root: Path, progress: Progress, *, replace: bool) -> tup
 
 
 def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) -> list[str]:
+    refuse_newer(draft)
     urls = settings_in(draft).backends
     refuse_remote(urls, root)
     notes = repeat_revocations(root, draft)
@@ -71,7 +71,6 @@ def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) ->
         for private in (folder / "checkpoints", folder / "models"):
             private.mkdir(mode=0o700, exist_ok=True)
         with opened_project(draft, name, folder, settings) as project:
-            _open_the_rest(project)
             notes += repeat_erasures(project_folder(root, name), project, contents.created, progress)
             purge(project)
         if settings.warehouse.path is not None:
@@ -81,13 +80,6 @@ def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) ->
     if urls.posts:
         notes.append("Drop each project's table of posts in HBase, which is ahead of the log. It fills again.")
     return notes
-
-
-def _open_the_rest(project: Project) -> None:
-    """So that a part from a newer release is refused now."""
-    project.models.list()
-    with closing(project.open_database(project.folder / ledger.LEDGER_FILE, ledger.STEPS)):
-        pass
 
 
 def _own_entries(root: Path) -> list[Path]:

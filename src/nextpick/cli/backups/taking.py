@@ -24,6 +24,7 @@ from nextpick.core.progress import Progress
 from nextpick.experiments.ledger import LEDGER_FILE
 from nextpick.models.registry import ModelRegistry
 from nextpick.storage.file_lock import LocalLock
+from nextpick.storage.flushing import PROFILES_LOCK
 from nextpick.storage.locks import holding
 from nextpick.storage.manifests import MANIFEST, numbered_folders, sync_folder
 
@@ -91,7 +92,7 @@ def _copy(root: Path, projects: list[Project], copy: Path, progress: Progress) -
     with ExitStack() as reading:
         with ExitStack() as still:
             for project in projects:
-                still.enter_context(holding(LocalLock(project.folder / "checkpoints" / "lock")))
+                still.enter_context(holding(LocalLock(project.folder / PROFILES_LOCK)))
                 for manifest in project.folder.glob(f"checkpoints/*/[0-9]*/{MANIFEST}"):
                     _copy_whole(manifest.parent, twin(manifest.parent))
             pinned = {path: reading.enter_context(_pinned(path)) for path in order if path.exists()}

@@ -77,6 +77,7 @@ def read_stretches(settings: Settings, log: EventLog, history: History, progress
     """Puts the catalog, the types and the position in `history`, and yields all that is about users."""
     last, people = log.last_position(), settings.preset == "people"
     add_item, add_type = history.items.add, history.types.add
+    newest = -np.inf
     for batch in scan(log):
         events, positions, items, types = [], [], [], []
         personal: list[tuple[int, Edit | Deletion | Merge | Retraction]] = []
@@ -100,7 +101,9 @@ def read_stretches(settings: Settings, log: EventLog, history: History, progress
                 if record.type:
                     add_type(record.type)
         history.position = batch.positions[-1]
-        yield Stretch(events, event_rows(events, positions, items, types), personal)
+        rows = event_rows(events, positions, items, types, newest)
+        newest = rows["time"].max(initial=newest)
+        yield Stretch(events, rows, personal)
         progress("Reading the log", min(history.position, last), last)
 
 

@@ -10,7 +10,10 @@ from nextpick.storage.log import EventLog
 
 def is_due(settings: Settings, log: EventLog, folder: Path, now: float) -> bool:
     """Counts from the last run, live or not, so that a rollback or a refused model does not start another."""
-    training, models = settings.training, ModelRegistry(folder).list()
+    training, registry = settings.training, ModelRegistry(folder)
+    if registry.has_lost_live():
+        return log.census().events > 0
+    models = registry.list()
     if not models:
         return log.last_position() >= training.min_new_records and log.census().events > 0
     last = models[0]

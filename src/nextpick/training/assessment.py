@@ -38,9 +38,8 @@ def assess(settings: Settings, log: EventLog, progress: Progress = silently) -> 
     methods, ratings = every_method(), RatingTrial(holdout, MOMENTS, MOMENTS_PER_USER, seed)
     questions: list[tuple[Moment, list[Method] | list[RatingTrial]]] = [(moment, methods) for moment in moments]
     questions += [(moment, [ratings]) for moment in ratings.moments]
-    with threadpool_limits(threads := training_threads(settings)):
-        model = learn(settings, past, threads, progress=progress).model
     with threadpool_limits(1):
+        model = learn(settings, past, training_threads(settings), progress=progress).model
         replay = Replay(settings, whole)
         replay.engine.model = model
         for done, (moment, askers) in enumerate(sorted(questions, key=lambda question: question[0].time)):

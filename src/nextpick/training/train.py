@@ -58,8 +58,10 @@ def _learn(settings: Settings, log: EventLog, folder: Path, incumbent: Model | N
 
             progress("Starting Spark", 1, 1)
             return learn_on(cluster, settings, log, incumbent, progress)
-    with threadpool_limits(threads := training_threads(settings)):
-        return learn(settings, read_history(settings, log, progress), threads, incumbent, progress)
+    # BLAS threads spin while they wait for each other, so on a busy machine one inverse would take minutes.
+    # The other libraries are told how many threads to use.
+    with threadpool_limits(1):
+        return learn(settings, read_history(settings, log, progress), training_threads(settings), incumbent, progress)
 
 
 def _train(settings: Settings, log: EventLog, folder: Path, progress: Progress) -> Outcome:

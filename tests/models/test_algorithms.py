@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpick.models import trees
+from nextpick.models import ease, sequences, strongest, trees
+from nextpick.models.dataset import column_sums
 from nextpick.models.graphs import best, graph_of, spread, stored_graph
 from nextpick.models.least_squares import solve
 from nextpick.models.neighbours import neighbours
@@ -72,3 +73,36 @@ def test_trees_score_as_lightgbm_does(random):
     assert np.allclose(scores, booster.predict(features), atol=1e-5)
     first, second = (trees.contributions(model, model["features"], row) for row in features[:2])
     assert first.sum() - second.sum() == pytest.approx(scores[0] - scores[1], abs=1e-4)
+
+
+@given(st.lists(st.lists(st.integers(-2, 5), max_size=12), min_size=1, max_size=4), st.integers(0, 8))
+def test_the_strongest_entries_are_those_of_a_stable_sort(rows, count):
+    columns, offsets = [place for row in rows for place in range(len(row))], np.cumsum([0, *map(len, rows)])
+    values = np.float32([value for row in rows for value in row])
+    found = strongest.strongest_in_rows(sp.csr_array((values, np.int32(columns), offsets), (len(rows), 12)), count)
+    for row, start, end in zip(rows, found.indptr, found.indptr[1:], strict=False):
+        expected = sorted(enumerate(row), key=lambda entry: -entry[1])[:count]
+        assert list(zip(found.indices[start:end], found.data[start:end], strict=True)) == expected
+
+
+def test_rare_items_keep_few_links_only_in_a_large_catalog(monkeypatch):
+    liked = sp.csr_array(np.float32([[1] * 80, *[[1] + [0] * 79] * 9]))
+
+    def lengths():
+        by_cosine = neighbours(liked, "cosine", 60, 3, 1)
+        by_order = sequences.followers(liked, liked.data, column_sums(liked))
+        return [np.diff(links.indptr)[[0, 40]].tolist() for links in (by_cosine, by_order)]
+
+    assert lengths() == [[60, 60], [12, 24]]
+    monkeypatch.setattr(strongest, "LARGE_CATALOG", 79)
+    assert lengths() == [[60, 10], [12, 10]]
+
+
+def test_ease_follows_its_formula(random):
+    liked, items = np.float32(random.random((60, 9)) < 0.4), random.permutation(12)[:9]
+    gram = liked.T @ liked
+    inverse, expected = np.linalg.inv(gram + 50 * np.sqrt(gram.diagonal().mean()) * np.eye(9)), np.zeros((12, 12))
+    expected[np.ix_(items, items)] = np.maximum(-inverse / inverse.diagonal(), 0)
+    links = ease.from_likings([sp.csr_array(liked[:20]), sp.csr_array(liked[20:])], items, 12)
+    found = sp.csr_array((links["weights"], links["targets"], links["offsets"]), (12, 12))
+    assert np.allclose(found.toarray(), expected, atol=1e-6)

@@ -11,11 +11,15 @@ from nextpick.storage.array_folders import Arrays
 
 FACTORS = 48
 ROUNDS = 10
+# Enough to follow on from the factors of a somewhat shorter log.
+FURTHER_ROUNDS = 3
 CONFIDENCE = 5.0
 PENALTY = 30.0
+_LEAST_KNOWN = 0.75
 
 
 def fit(data: Dataset) -> Arrays | None:
+    """Goes on from the factors of an earlier fit, where that knew most of the items."""
     from implicit.cpu.als import AlternatingLeastSquares
 
     items = most_liked(data.fans)
@@ -27,6 +31,10 @@ def fit(data: Dataset) -> Arrays | None:
         als = AlternatingLeastSquares(
             FACTORS, penalty, iterations=ROUNDS, num_threads=data.threads, random_state=data.seed
         )
+        earlier = data.earlier.get("als")
+        if earlier and len(earlier["items"]) >= max(FACTORS, _LEAST_KNOWN * len(items)):
+            rows = rows_of(earlier["rows"], items)
+            als.item_factors, als.iterations = earlier["factors"][rows] * (rows >= 0)[:, None], FURTHER_ROUNDS
         als.fit(sp.csr_matrix(confidence), show_progress=False)
     return stored(items, als.item_factors, penalty, data.item_count)
 

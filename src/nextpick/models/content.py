@@ -6,8 +6,9 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from nextpick.models.dataset import Dataset, row_of_entries, strongest_in_rows, with_values
+from nextpick.models.dataset import Dataset, row_of_entries, with_values
 from nextpick.models.graphs import stored_graph
+from nextpick.models.strongest import strongest_in_rows
 from nextpick.state.arrays import NO_ITEMS, Floats, Ints, kernel
 from nextpick.state.counters import EVER, HALF_LIVES
 from nextpick.state.prefetch import prefetch

@@ -1,7 +1,7 @@
 """What the algorithms learn from: the events up to a moment, and the state at that moment."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from nextpick.state.interest import EventRows, interests
 from nextpick.state.sessions import session_key
 from nextpick.state.state import State
 from nextpick.state.taste import LIKING, RATING, taste_of
+from nextpick.storage.array_folders import Arrays
 
 # Pairs grow with the square of a user's items, so only the most recent count towards similarity.
 ITEMS_PER_USER = 500
@@ -43,6 +44,8 @@ class Dataset:
     tastes: Tastes
     threads: int
     seed: int
+    # By name, models that were fitted on a part of these events, with the same weights.
+    earlier: Mapping[str, Arrays] = field(default_factory=dict)
 
     @property
     def item_count(self) -> int:
@@ -138,9 +141,3 @@ def first_in_rows(matrix: sp.csr_array, count: int) -> sp.csr_array:
 def column_sums(matrix: sp.csr_array, power: int = 1) -> Doubles:
     """The power 0 counts each column's entries."""
     return np.asarray(np.bincount(matrix.indices, matrix.data**power, matrix.shape[1]), np.float64)
-
-
-def strongest_in_rows(matrix: sp.csr_array, count: int) -> sp.csr_array:
-    """Each row's largest entries, largest first."""
-    order = np.lexsort((-matrix.data, row_of_entries(matrix)))
-    return first_in_rows(sp.csr_array((matrix.data[order], matrix.indices[order], matrix.indptr), matrix.shape), count)

@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from nextpick.models.dataset import Dataset, strongest_in_rows
+from nextpick.models.dataset import Dataset
 from nextpick.models.graphs import stored_graph
+from nextpick.models.strongest import keep_strongest, strongest_in_rows
 from nextpick.state.arrays import Floats, Ints, Longs, kernel
 from nextpick.storage.array_folders import Arrays
 
@@ -37,14 +38,10 @@ def from_likings(parts: Iterable[sp.csr_array], items: Longs, item_count: int) -
     # The best penalty grows with the counts in the Gram matrix, which differ between projects by powers of ten.
     gram[np.diag_indices_from(gram)] += 50 * np.sqrt(gram.diagonal().mean())
     inverse, _ = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)
-    inverse += np.triu(inverse, 1).T
-    weights = np.ascontiguousarray(inverse / -inverse.diagonal())
 
-    kept = min(LINKS, len(items))
-    columns = np.argpartition(-weights, kept - 1, axis=1)[:, :kept]
-    values = np.take_along_axis(weights, columns, axis=1)
-    rows, places = np.nonzero(values > 0)
-    entries = (values[rows, places], (items[rows], items[columns[rows, places]]))
+    columns, values = _strongest_weights(inverse.T, items.astype(np.int32))
+    rows, places = np.nonzero(values)
+    entries = (values[rows, places], (items[rows], columns[rows, places]))
     return stored_graph(strongest_in_rows(sp.csr_array(entries, (item_count, item_count)), LINKS))
 
 
@@ -53,5 +50,20 @@ def _count_pairs(gram: Floats, fan_offsets: Ints, fans: Ints, item_offsets: Ints
     for item in range(len(gram)):
         counts = gram[item]
         for fan in fans[fan_offsets[item] : fan_offsets[item + 1]]:
-            for other in items[item_offsets[fan] : item_offsets[fan + 1]]:
-                counts[np.uint32(other)] += 1
+            for link in range(np.uint64(item_offsets[fan]), np.uint64(item_offsets[fan + 1])):
+                counts[np.uint32(items[link])] += np.float32(1)
+
+
+@kernel
+def _strongest_weights(inverse: Floats, items: Ints) -> tuple[Ints, Floats]:
+    """From the lower triangle of the inverse, a row at a time, so that the whole matrix of weights is never held."""
+    size = len(items)
+    columns, values = np.zeros((size, LINKS), np.int32), np.zeros((size, LINKS), np.float32)
+    weights, scales = np.empty(size, np.float32), np.empty(size, np.float32)
+    for row in range(size):
+        scales[row] = -1 / inverse[row, row]
+    for row in range(size):
+        for other in range(size):
+            weights[other] = inverse[max(row, other), min(row, other)] * scales[other]
+        keep_strongest(items, weights, 0.0, columns[row], values[row])
+    return columns, values

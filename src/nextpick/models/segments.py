@@ -13,8 +13,9 @@ from nextpick.core.errors import InvalidInput
 from nextpick.core.fields import FieldType
 from nextpick.core.records import Fields
 from nextpick.core.times import parse_time
-from nextpick.models.dataset import Dataset, row_of_entries, strongest_in_rows, with_values
+from nextpick.models.dataset import Dataset, row_of_entries, with_values
 from nextpick.models.graphs import stored_graph
+from nextpick.models.strongest import strongest_in_rows
 from nextpick.state.arrays import Longs
 from nextpick.storage.array_folders import Arrays, pack
 

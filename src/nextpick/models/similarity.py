@@ -1,14 +1,13 @@
 """Each item's most similar items, without ever holding the whole similarity matrix."""
 
-import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from nextpick.models.dataset import column_sums, strongest_in_rows
-from nextpick.models.graphs import best_rows
+from nextpick.models.dataset import column_sums
+from nextpick.models.strongest import keep_strongest, row_widths
 from nextpick.state.arrays import Doubles, Floats, Ints, Longs, kernel
 
 _ROWS_PER_TASK = 4096
@@ -31,14 +30,14 @@ def most_similar(
     `squares` are the columns' squared lengths, where both matrices are only parts of a larger one.
     """
     by_item = sources.T.tocsr()
-    items = by_item.shape[0]
+    items, widths = by_item.shape[0], row_widths(np.diff(by_item.indptr), count)
     lengths = [column_sums(matrix, 2) if squares is None else squares for matrix in (sources, targets)]
     arrays = (*_arrays(by_item), *_arrays(targets), *(each.astype(np.float32) for each in lengths))
 
     def block(start: int) -> sp.csr_array:
         end = min(items, start + _ROWS_PER_TASK)
-        weights, columns, offsets = _most_similar(start, end, *arrays, count, float(shrinkage), shared)
-        return strongest_in_rows(sp.csr_array((weights, columns, offsets), (end - start, items)), count)
+        links = _most_similar(start, end, *arrays, widths, int(widths[start:end].sum()), np.float32(shrinkage), shared)
+        return sp.csr_array(links, (end - start, items))
 
     with ThreadPoolExecutor(threads) as pool:
         return sp.vstack(list(pool.map(block, range(0, items, _ROWS_PER_TASK))), "csr")
@@ -60,39 +59,41 @@ def _most_similar(
     target_values: Floats,
     own_squares: Floats,
     target_squares: Floats,
-    count: int,
-    shrinkage: float,
+    widths: Longs,
+    room: int,
+    shrinkage: np.float32,
     shared: bool,
-) -> tuple[Floats, Ints, Longs]:
-    items = len(target_squares)
-    sums = np.zeros((items, 4), np.float32)
-    touched, scores = np.empty(items, np.int32), np.empty((items, 1), np.float32)
-    everything = np.ones(items, np.bool_)
-    weights, columns = np.empty((end - start) * count, np.float32), np.empty((end - start) * count, np.int32)
-    offsets = np.zeros(end - start + 1, np.int64)
-    filled = 0
+) -> tuple[Floats, Ints, Ints]:
+    items, one = len(target_squares), np.float32(1)
+    # For each other item: the shared contexts and the dot product, and both squared lengths over those contexts.
+    sums, squares = np.zeros((items, 2), np.float32), np.zeros((items if shared else 0, 2), np.float32)
+    touched, scores = np.empty(items + 1, np.int32), np.empty(items, np.float32)
+    weights, columns = np.empty(room, np.float32), np.empty(room, np.int32)
+    offsets, filled = np.zeros(end - start + 1, np.int32), 0
     for item in range(start, end):
-        met = 0
+        met = np.uint64(0)
         for entry in range(context_offsets[item], context_offsets[item + 1]):
-            own = own_values[entry]
-            for link in range(target_offsets[contexts[entry]], target_offsets[contexts[entry] + 1]):
-                other, value = targets[link], target_values[link]
-                if sums[other, 0] == 0:
-                    touched[met] = other
-                    met += 1
-                sums[other, 0] += 1
+            own, context = own_values[entry], contexts[entry]
+            # Unsigned indices and no branch on the data: this loop runs for every pair of every context.
+            for link in range(np.uint64(target_offsets[context]), np.uint64(target_offsets[context + 1])):
+                other, value = np.uint32(targets[link]), target_values[link]
+                touched[met] = other
+                met += np.uint64(sums[other, 0] == 0)
+                sums[other, 0] += one
                 sums[other, 1] += own * value
-                sums[other, 2] += own * own
-                sums[other, 3] += value * value
+                if shared:
+                    squares[other, 0] += own * own
+                    squares[other, 1] += value * value
+        sums[item, 1] = 0
         for place in range(met):
-            other = touched[place]
-            squares = sums[other, 2] * sums[other, 3] if shared else own_squares[item] * target_squares[other]
-            trust = sums[other, 0] / (sums[other, 0] + shrinkage)
-            scores[place, 0] = trust * sums[other, 1] / math.sqrt(squares) if other != item and squares > 1e-12 else 0
-            for column in range(4):
-                sums[other, column] = 0
-        for place in best_rows(touched[:met], scores[:met], everything, count):
-            columns[filled], weights[filled] = touched[place], scores[place, 0]
-            filled += 1
+            other = np.uint32(touched[place])
+            lengths = squares[other, 0] * squares[other, 1] if shared else own_squares[item] * target_squares[other]
+            score = sums[other, 0] * sums[other, 1] / ((sums[other, 0] + shrinkage) * np.sqrt(lengths))
+            scores[place] = score if lengths > np.float32(1e-12) else np.float32(0)
+            sums[other, 0] = sums[other, 1] = 0
+            if shared:
+                squares[other, 0] = squares[other, 1] = 0
+        kept = slice(filled, filled + widths[item])
+        filled += keep_strongest(touched[:met], scores[:met], 0.0, columns[kept], weights[kept])
         offsets[item - start + 1] = filled
     return weights[:filled], columns[:filled], offsets

@@ -3,8 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from nextpick.models.dataset import Dataset, first_in_rows, row_of_entries, strength, strongest_in_rows, with_values
+from nextpick.models.dataset import Dataset, first_in_rows, row_of_entries, strength, with_values
 from nextpick.models.graphs import LINK_BUDGET, Evidence, best_rows, graph_of, spread, stored_graph
+from nextpick.models.strongest import strongest_in_rows
 from nextpick.state.arrays import Doubles, Floats, Ints, Longs
 from nextpick.storage.array_folders import Arrays
 

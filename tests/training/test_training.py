@@ -5,9 +5,11 @@ import pytest
 
 from nextpick.core.errors import InvalidInput, NotFound
 from nextpick.evaluation.history import read_history
+from nextpick.evaluation.moments import choices, sample_moments
 from nextpick.evaluation.replay import Moment, Replay
-from nextpick.models.registry import ModelRegistry
-from nextpick.training import learning
+from nextpick.models.registry import About, ModelRegistry
+from nextpick.training import event_weights, learning
+from nextpick.training.fitting import fit_sources
 from nextpick.training.schedule import is_due
 from tests.world import DAY, NOW, World, cinema, fans, films
 
@@ -124,6 +126,40 @@ def test_validation_drops_a_misleading_weight(tmp_path):
     about = learning.choose_weights(world.settings, history, learning.choices(world.settings, history), 1)
     assert "by validation" in about.notes[0]
     assert about.event_weights["purchase"] < 3 * about.event_weights["view"]
+
+
+def test_a_replay_lent_for_the_weights_stops_short_of_the_rankers_moments(tmp_path):
+    world = World(tmp_path)
+    world.send(fans(40, type="view") + fans(10, type="purchase", seed=1))
+    replay = Replay(world.settings, history := read_history(world.settings, world.log))
+    times = history.events["time"]
+    event_weights.choose_weights(world.settings, history, choices(world.settings, history), 1, replay, times[540])
+    assert 480 < replay.told < 540
+
+
+def test_fewer_baskets_than_single_choices_are_sampled(tmp_path):
+    def sampled(size):
+        world = World(tmp_path / str(size))
+        world.send(
+            [{"user": n, "type": "purchase", "item": i, "time": NOW - n} for n in range(40) for i in range(size)]
+        )
+        history = read_history(world.settings, world.log)
+        return len(sample_moments(history, choices(world.settings, history), 35, 5, 0, worth=30))
+
+    assert [sampled(1), sampled(9)] == [30, 10]
+
+
+def test_factors_that_follow_on_from_earlier_ones_rank_as_fresh_ones_do(tmp_path):
+    world = World(tmp_path, "media")
+    world.send(fans(200))
+    replay = Replay(world.settings, history := read_history(world.settings, world.log))
+    replay.advance(history.events["time"][-240])
+    earlier = fit_sources(replay, About(), 1, ["als"]).parts
+    replay.finish()
+    fresh, followed = (fit_sources(replay, About(), 1, ["als"], earlier=each).parts["als"] for each in (None, earlier))
+    assert not np.array_equal(fresh["factors"], followed["factors"])
+    likenesses = [(part["factors"] @ part["factors"].T).ravel() for part in (fresh, followed)]
+    assert np.corrcoef(likenesses)[0, 1] > 0.98
 
 
 @pytest.mark.parametrize(("repeats", "rested"), [(True, True), (False, False)])

@@ -12,6 +12,7 @@ from nextpick.state.ratings import top_rating, top_ratings
 
 # A choice shows at least this share of its type's usual interest: 4 of 5 stars does, and a glance at a page does not.
 CLEAR_INTEREST = 0.5
+_LARGE_BASKET = 100
 
 
 def choices(settings: Settings, history: History) -> Longs:
@@ -32,8 +33,13 @@ def choices(settings: Settings, history: History) -> Longs:
     return np.flatnonzero(chosen)
 
 
-def sample_moments(history: History, rows: Longs, most: int, per_user: int, seed: int) -> list[Moment]:
-    """In time order. The cap per user keeps a few very active ones from deciding everything."""
+def sample_moments(
+    history: History, rows: Longs, most: int, per_user: int, seed: int, worth: float = np.inf
+) -> list[Moment]:
+    """In time order. The cap per user keeps a few very active ones from deciding everything.
+
+    A moment is worth the root of its number of choices, and together they are worth no more than `worth`.
+    """
     if not len(rows):
         return []
     rows = rows[np.lexsort((history.actors[rows], history.events["time"][rows]))]
@@ -41,6 +47,7 @@ def sample_moments(history: History, rows: Longs, most: int, per_user: int, seed
     edges = np.flatnonzero(np.concatenate(([True], (np.diff(actors) != 0) | (np.diff(events["time"]) != 0), [True])))
     shuffled = np.random.default_rng(seed).permutation(len(edges) - 1)
     picked = shuffled[occurrence(actors[edges[shuffled]].astype(np.float64)) < per_user][:most]
+    picked = picked[np.cumsum(np.sqrt(np.minimum(np.diff(edges)[picked], _LARGE_BASKET))) <= worth]
     items, grades = events["item"].copy(), (1 + (events["type"] == PURCHASE)).astype(np.int32)
     return [
         Moment(history.users.texts[actors[start]], float(events[start]["time"]), items[start:end], grades[start:end])

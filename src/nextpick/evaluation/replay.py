@@ -92,8 +92,9 @@ class Replay:
     def _revealed(self, time: float) -> Iterator[Edit]:
         while self._hidden and (self._hidden[-1][0] < time or time == np.inf):
             appeared, item = self._hidden.pop()
-            # Whether it is in stock today says nothing of whether it was then.
-            fields = {name: value for name, value in self.history.item_fields[item].items() if name != "available"}
+            if "available" in (fields := self.history.item_fields[item]):
+                # Whether it is in stock today says nothing of whether it was then.
+                fields = {name: value for name, value in fields.items() if name != "available"}
             yield Edit("item", self.history.items.texts[item], fields, appeared if appeared < np.inf else 0.0)
 
     def _tell(self, start: int, end: int) -> None:

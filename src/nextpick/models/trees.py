@@ -13,8 +13,9 @@ from nextpick.state.arrays import Floats, Ints, Longs, kernel
 from nextpick.storage.array_folders import Arrays, pack
 
 LEAVES = 32
-MOST_TREES = 160
+MOST_TREES = 120
 PATIENCE = 25
+_TREES_PER_CHECK = 5
 _LANES = 16
 _NONE = np.uint32(0)
 _Masks = np.typing.NDArray[np.uint32]
@@ -39,13 +40,14 @@ def fit(
         "metric": "ndcg",
         "eval_at": [20],
         "label_gain": [0, 1, 2],
-        "learning_rate": 0.09,
-        "num_leaves": 24,
+        "learning_rate": 0.12,
+        "num_leaves": 17,
         "min_data_in_leaf": 50,
         "min_sum_hessian_in_leaf": 2.0,
         "lambda_l2": 20.0,
         "feature_fraction": 0.4,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 50_000,
         "monotone_constraints": list(directions),
         "use_missing": False,
         "num_threads": threads,
@@ -54,11 +56,19 @@ def fit(
         "force_col_wise": True,
         "verbosity": -1,
     }
-    learned = lightgbm.Dataset(training.features, training.labels, group=training.sizes)
-    checked = learned.create_valid(held_out.features, held_out.labels, group=held_out.sizes)
-    stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-    booster = lightgbm.train(options, learned, MOST_TREES, [checked], callbacks=[stop])
-    return flatten(booster.dump_model()["tree_info"], names)
+    learned = lightgbm.Dataset(training.features, training.labels, group=training.sizes, params=options)
+    checked = learned.create_valid(held_out.features, held_out.labels, group=held_out.sizes, params=options)
+    booster = lightgbm.Booster(options, learned)
+    booster.add_valid(checked, "held out")
+    best, kept = -1.0, 0
+    for count in range(_TREES_PER_CHECK, MOST_TREES + 1, _TREES_PER_CHECK):
+        for _ in range(_TREES_PER_CHECK):
+            booster.update()
+        if (found := booster.eval_valid()[0][2]) > best:
+            best, kept = found, count
+        elif count >= kept + PATIENCE:
+            break
+    return flatten(booster.dump_model(kept)["tree_info"], names)
 
 
 def flatten(trees: list[dict[str, Any]], names: Sequence[str]) -> Arrays:

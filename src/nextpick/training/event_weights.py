@@ -47,17 +47,23 @@ class Usage(NamedTuple):
         return counts
 
 
-def choose_weights(settings: Settings, history: History, chosen: Longs, threads: int) -> About:
-    options = weight_options(settings, history.types, Usage.of(history))
+def choose_weights(
+    settings: Settings, history: History, chosen: Longs, threads: int, lent: Replay | None = None, until: float = np.inf
+) -> About:
+    """A replay may be `lent`, to be taken no further than `until`. It is used if that leaves events to judge on."""
+    options, times = weight_options(settings, history.types, Usage.of(history)), history.events["time"]
 
     def validate() -> str:
-        cutoff = history.events["time"][int(len(history.events) * VALIDATION_CUTOFF)]
-        replay = Replay(settings, history)
+        cutoff = times[int(len(times) * VALIDATION_CUTOFF)]
+        if lent and cutoff < until:
+            replay, rows = lent, chosen[times[chosen] < until]
+        else:
+            replay, rows = Replay(settings, history), chosen
         replay.advance(cutoff)
         models = {
             name: fit_sources(replay, About(event_weights=each), threads, PROBED) for name, each in options.items()
         }
-        return best_option(replay, chosen, cutoff, models)
+        return best_option(replay, rows, cutoff, models)
 
     return settle_weights(options, validate)
 

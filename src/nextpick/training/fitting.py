@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -86,9 +87,11 @@ def fit_sources(
     names: Collection[str] = ALGORITHMS,
     progress: Progress = silently,
     words: Arrays | None = None,
+    earlier: Mapping[str, Arrays] | None = None,
 ) -> Model:
-    """`words` are word vectors that were learned earlier in this replay, and will do."""
+    """`words` are word vectors that were learned earlier in this replay, and will do. See `Dataset` for `earlier`."""
     data = dataset(replay.history, replay.told, replay.engine.state, about.event_weights, threads)
+    data = replace(data, earlier=earlier or {})
     parts = fit_parts(data, names, progress, words) if data.likings.nnz else {}
     return Model(None, msgspec.structs.replace(about, items=data.item_count), parts)
 
@@ -108,10 +111,13 @@ def fit_parts(
     return parts
 
 
-def telling_numbers(history: History) -> list[str]:
-    """The number fields that most items have, such as a price or a year."""
+def telling_numbers(history: History, counted: Collection[str] = ()) -> list[str]:
+    """The number fields that most items have, such as a price or a year.
+
+    Those `counted` from an item's events are left out: today's count tells what is about to be chosen.
+    """
     coverage = Counter(
         name for fields in history.item_fields.values() for name, value in fields.items() if type(value) in (int, float)
     )
     common = [name for name, count in coverage.most_common() if count > len(history.item_fields) / 2]
-    return sorted(common, key=lambda name: name != "price")[:NUMBER_FIELDS]
+    return sorted((name for name in common if name not in counted), key=lambda name: name != "price")[:NUMBER_FIELDS]

@@ -36,6 +36,8 @@ LARGE_LOG = 400_000
 # A new model is compared with the live one on so many of the last stretches between cutoffs.
 RECENT_FOLDS = 3
 MOMENTS_PER_USER = 40
+# A basket teaches more than a single choice does, so fewer of them are enough.
+ENOUGH_WORTH = 20_000
 FEWEST_EXAMPLES, FEWEST_HELD_OUT_USERS = 300, 5
 
 _PLAIN = Scenario()
@@ -76,20 +78,24 @@ def learn(
 ) -> Learned:
     chosen, times = choices(settings, history), history.events["time"]
     require_interest(history.types, np.bincount(history.events["type"]), len(chosen))
-    about = choose_weights(settings, history, chosen, threads)
-    about = msgspec.structs.replace(about, number_fields=telling_numbers(history))
-    replay = Replay(settings, history)
-
-    def fit_at(cutoff: float, about: About, words: Arrays | None) -> Model:
-        return fit_sources(replay, about, threads, FOR_THE_RANKER, words=words)
-
     cutoffs = sorted({float(times[int(share * len(times))]) for share in cutoff_shares(len(times))} - {times[0]})
+    replay = Replay(settings, history)
+    about = choose_weights(settings, history, chosen, threads, replay, min(cutoffs, default=np.inf))
+    about = msgspec.structs.replace(about, number_fields=telling_numbers(history, settings.warehouse.counts))
+    earlier: dict[str, Arrays] = {}
+
+    def fit_at(cutoff: float, wanted: About, words: Arrays | None) -> Model:
+        own = earlier if wanted.event_weights == about.event_weights else {}
+        sources = fit_sources(replay, wanted, threads, FOR_THE_RANKER, words=words, earlier=own)
+        own.update({name: part for name, part in sources.parts.items() if name == "als"})
+        return sources
+
     folds = folds_at(settings, history, chosen, cutoffs)
     ranked = learn_ranker(
         replay, folds, about, fit_at, threads, times[0] < times[-1] or len(times) < 2, incumbent, progress
     )
     replay.finish()
-    sources = fit_sources(replay, about, threads, progress=progress).parts
+    sources = fit_sources(replay, about, threads, progress=progress, earlier=earlier).parts
     return ranked.with_sources(sources, replay.engine.state.catalog, history.position, len(times))
 
 
@@ -125,6 +131,8 @@ def learn_ranker(
                 rival_scores.append(ndcg(replay.ask(moment, _PLAIN).page.items.tolist(), set(moment.chosen.tolist())))
             progress("Replaying the log", done, total)
 
+    # The sources of the last cutoff are as large as a whole model.
+    replay.engine.model, sources, rival = Model(), Model(), None
     notes = list(about.notes)
     if about.resting:
         notes.append(f"Regulars mostly repeat themselves, so their lists do without: {', '.join(about.resting)}.")
@@ -158,13 +166,11 @@ def cutoff_shares(events: int) -> tuple[float, ...]:
 
 
 def folds_at(settings: Settings, history: History, chosen: Longs, cutoffs: list[float]) -> Folds:
-    times, folds = history.events["time"], []
+    times, training, folds = history.events["time"], settings.training, []
     for cutoff, end in zip(cutoffs, [*cutoffs[1:], np.inf], strict=False):
         rows = chosen[(times[chosen] >= cutoff) & (times[chosen] < end)]
-        moments = sample_moments(
-            history, rows, settings.training.moments // len(cutoffs), MOMENTS_PER_USER, settings.training.seed
-        )
-        folds.append((cutoff, moments))
+        most, worth = training.moments // len(cutoffs), max(training.moments, ENOUGH_WORTH) / len(cutoffs)
+        folds.append((cutoff, sample_moments(history, rows, most, MOMENTS_PER_USER, training.seed, worth)))
     return folds if sum(len(moments) for _, moments in folds) >= FEWEST_EXAMPLES else []
 
 

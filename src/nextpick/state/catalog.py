@@ -12,6 +12,7 @@ from nextpick.core.records import Edit
 from nextpick.expressions.table import Vocabulary
 from nextpick.state.arrays import ArrayState, Doubles, Ints, Longs, Mask, grown, kernel
 from nextpick.state.columns import COLUMN_OF, Column, ListColumn, NumberColumn, TextColumn
+from nextpick.state.interest import EventRows
 from nextpick.state.stored_fields import NOT_COLUMNS, StoredFields
 from nextpick.state.variants import Variants
 from nextpick.storage.array_folders import Arrays, nest, pack, unnest, unpack
@@ -108,14 +109,11 @@ class Catalog(ArrayState):
         """When each item was published or, if it has no such date in the past, first seen."""
         return _born(self.column("published", NumberColumn).values, self.arrived, items, float(now))
 
-    def sight(self, items: Ints, times: Doubles, *, offer: bool) -> None:
-        """Events named these items. One that was never described is offered from now on, if `offer`."""
-        unseen = items[np.isinf(self.arrived[items])]
-        if len(unseen):
-            unseen = unseen[np.sort(np.unique(unseen, return_index=True)[1])]
+    def sight(self, events: EventRows, *, offer: bool) -> None:
+        """An item that was never described is offered from its first event on, if `offer`."""
+        if len(unseen := _sight(self.arrived, events)):
             self.offered[unseen] = offer & ~self.deleted[unseen]
             self._arrive(unseen)
-        np.minimum.at(self.arrived, items, times)
 
     def edit(self, item: int, edit: Edit) -> None:
         if edit.partial and self.deleted[item]:
@@ -185,6 +183,17 @@ class Catalog(ArrayState):
             with suppress(InvalidInput):
                 return fit(value, self.types[name])
         return None
+
+
+@kernel
+def _sight(arrived: Doubles, events: EventRows) -> Ints:
+    """Dates each item no later than its events, and gives those that had no date, in order."""
+    unseen, count = np.empty(len(events), np.int32), 0
+    for row in range(len(events)):
+        item = unseen[count] = events[row]["item"]
+        count += arrived[item] == np.inf
+        arrived[item] = min(arrived[item], events[row]["time"])
+    return unseen[:count]
 
 
 @kernel

@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from nextpick.core.times import DAY, HOUR, MINUTE
-from nextpick.state.arrays import ArrayState, Doubles, Floats, Ints, kernel
+from nextpick.state.arrays import ArrayState, Doubles, Floats, Ints, Longs, kernel
 from nextpick.state.interest import IMPRESSION, PURCHASE, EventRows, is_refund
+from nextpick.state.prefetch import prefetch
 from nextpick.storage.array_folders import Arrays
 
 HALF_LIVES = {
@@ -25,6 +26,8 @@ BOARD_SIZE = 128
 _ROUNDING = 1e-5
 # A count this many halvings below another adds nothing to it in double precision.
 _NEGLIGIBLE = 54
+_AHEAD = 4
+_BUT_SIGN = (1 << 63) - 1
 
 LIKED, DISLIKED, SHOWN, BOUGHT, RATINGS, RATING_SUM = range(6)
 
@@ -117,8 +120,11 @@ def _count(
     board_counts: Doubles,
 ) -> None:
     # No count on a board is below its floor, so most events need no look at the board.
-    floors = np.full(len(RATES), -np.inf)
+    floors, board_bits = np.full(len(RATES), -np.inf), board_counts.view(np.int64)
     for row in range(len(events)):
+        coming = events[min(row + _AHEAD, len(events) - 1)]["item"]
+        prefetch(log_counts, coming)
+        prefetch(places, coming)
         if shown[row] <= 0 and withdrawn[row] <= 0:
             continue
         item, log_shown = events[row]["item"], math.log2(shown[row])
@@ -134,17 +140,27 @@ def _count(
                 count, floors[scale] = count + math.log2(left) if left > _ROUNDING else -np.inf, -np.inf
             log_counts[item, scale] = count
             if places[item, scale] < 0 and count > floors[scale]:
-                lowest, floor = 0, board_counts[scale, 0]
-                for place in range(1, BOARD_SIZE):
-                    if board_counts[scale, place] < floor:
-                        lowest, floor = place, board_counts[scale, place]
-                floors[scale] = floor
-                if count > floor:
+                lowest = _lowest(board_bits, scale)
+                floors[scale] = board_counts[scale, lowest]
+                if count > floors[scale]:
                     if boards[scale, lowest] >= 0:
                         places[boards[scale, lowest], scale] = -1
                     boards[scale, lowest], places[item, scale] = item, lowest
             if places[item, scale] >= 0:
                 board_counts[scale, places[item, scale]] = count
+
+
+@kernel
+def _lowest(board_bits: Longs, scale: int) -> int:
+    """The first place with the lowest count. Doubles are read as integers in the same order, whose loops vectorise."""
+    least, first = _BUT_SIGN, BOARD_SIZE
+    for place in range(BOARD_SIZE):
+        bits = board_bits[scale, place]
+        least = min(least, bits ^ (bits >> 63 & _BUT_SIGN))
+    least ^= least >> 63 & _BUT_SIGN
+    for place in range(BOARD_SIZE):
+        first = min(first, place if board_bits[scale, place] == least else BOARD_SIZE)
+    return first
 
 
 @kernel

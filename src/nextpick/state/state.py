@@ -114,7 +114,7 @@ class State:
         shown[echoes & (events["type"] != RATE) if counts[RATE] else echoes] = 0
         self.counters.add(events, shown, withdrawn)
         self.windows.add(events)
-        self.catalog.sight(events["item"], events["time"], offer=self.settings.preset != "people")
+        self.catalog.sight(events, offer=self.settings.preset != "people")
         if counts[TAG]:
             for row in np.flatnonzero(events["type"] == TAG).tolist():
                 self.content.tag(int(events[row]["item"]), words(texts.get(row, "")))
@@ -258,8 +258,9 @@ class State:
 
     def _apply_events(self, records: list[Event], positions: list[int]) -> None:
         items = self._number_items([event.item for event in records])
-        types, users = self._number_types([event.type for event in records]), Vocabulary()
-        actors = np.array(numbered(users, [event.user for event in records]), np.int32)
+        types, names = self._number_types([event.type for event in records]), [event.user for event in records]
+        users = Vocabulary.of(list(dict.fromkeys(names)))
+        actors = np.fromiter(map(users.codes.__getitem__, names), np.int32, len(names))
         texts = {row: event.text for row, event in enumerate(records) if event.text} if TAG in types else {}
         self.apply_rows(event_rows(records, positions, items, types, self.newest_time), actors, users, texts)
 

@@ -1,6 +1,6 @@
 """All that is known at one position of the log, and how each kind of record changes it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Protocol, cast
 
@@ -64,6 +64,8 @@ class State:
         self.position = 0
         self.newest_time = -np.inf
         self.documents = Journal(store, "item/", DocumentCodec())
+        # Gives an item's fields at a position, where other workers share the store and may have written later ones.
+        self.fields_at: Callable[[str, int], Fields | None] | None = None
         stored = StoredFields(settings, self.documents.get_many) if settings.retrieval.in_index else None
         self.catalog = Catalog(settings.declared_types("item"), stored)
         self.user_types: dict[str, FieldType] = settings.declared_types("user")
@@ -233,7 +235,8 @@ class State:
             if not change.partial:
                 self._read_content(item, change.fields)
             elif any(is_content(name, catalog.types) for name in change.fields):
-                self._read_content(item, self.documents.get(change.id) or {})
+                fields = self.fields_at(change.id, position) if self.fields_at else self.documents.get(change.id)
+                self._read_content(item, fields or {})
 
     def _change_person(self, change: Edit | Deletion, position: int) -> None:
         catalog, (item,) = self.catalog, self._number_items([change.id])

@@ -12,6 +12,9 @@ from urllib.request import ProxyHandler, build_opener
 from testbed.packages import LIGHT_JAVA, from_debian, program
 from testbed.server import Server, free_port
 
+# Checking the classes that it loads is a good part of the time that Spark takes to start.
+QUICK_JAVA = (*LIGHT_JAVA, "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
+
 
 def home() -> Path:
     return Path(find_spec("pyspark").origin).parent
@@ -68,7 +71,7 @@ class Spark(Server):
         worker.wait()
 
     def _daemon(self, kind: str, *arguments: object):
-        java = ("java", "-Xmx256m", *LIGHT_JAVA, "-Dspark.master.rest.enabled=false", "-cp", f"{home()}/jars/*")
+        java = ("java", "-Xmx256m", *QUICK_JAVA, "-Dspark.master.rest.enabled=false", "-cp", f"{home()}/jars/*")
         return self.spawn(
             *java,
             f"org.apache.spark.deploy.{kind}",

@@ -118,9 +118,8 @@ def for_executors(settings: Settings) -> Settings:
 @contextmanager
 def cluster_for(settings: Settings, project: Path, job: str) -> Iterator[Cluster]:
     """The run's files end with it. It waits for the project's last run of the same job, whose folder it takes."""
-    own = settings.spark
-    master, log = own.master and expanded(own.master), project / f"spark-{job}.log"
-    with FileLock(log.with_suffix(".lock")), spark_session(f"nextpick {job}", master, own.properties(), log) as spark:
+    own, name, log = settings.spark, f"nextpick {job}", project / f"spark-{job}.log"
+    with FileLock(log.with_suffix(".lock")), spark_session(name, own.master, own.properties(), log) as spark:
         from py4j.protocol import Py4JError
 
         if not (own.folder or is_on_this_machine(spark.sparkContext.master)):

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from pyspark import RDD
+from pyspark import RDD, StorageLevel
+from threadpoolctl import threadpool_limits
 
 from nextpick.models import als, mutual, ratings
 from nextpick.models.dataset import column_sums, row_of_entries
@@ -16,6 +17,8 @@ from nextpick.training.spark.cluster import Cluster
 from nextpick.training.spark.rounds import Plan, Scope, Shard, Step, interleaving, summed
 
 _MOST_ENTRIES_PER_BLOCK = 3_000_000
+# MLlib solves each round exactly, at many times the cost of the local solver's approximate one.
+_ALS_ROUNDS = 5
 
 # From a matrix and the factors of its columns, those of its rows.
 _Solver: TypeAlias = Callable[[sp.csr_array, Floats], Floats]
@@ -38,9 +41,12 @@ def fit_als(cluster: Cluster, shards: RDD[Shard], scope: Scope) -> Arrays | None
     # MLlib multiplies the penalty by each user's and item's number of entries. Requests use a flat one, so it is set
     # to match on average, and the factors are scaled to the balance between users and items that a flat one finds.
     per_user, per_item, blocks = count / scope.active, count / len(items), _blocks(scope, count)
+    # MLlib first peeks at one row, which would make the table twice and cost Spark the workers that it cut short.
+    table = cluster.table_of(shards.mapPartitionsWithIndex(entries), "user int, item int, rating float")
+    table.persist(StorageLevel.DISK_ONLY)
     fitted = ALS(
         rank=als.FACTORS,
-        maxIter=als.ROUNDS,
+        maxIter=_ALS_ROUNDS,
         regParam=penalty / math.sqrt(per_user * per_item),
         implicitPrefs=True,
         alpha=1.0,
@@ -49,9 +55,13 @@ def fit_als(cluster: Cluster, shards: RDD[Shard], scope: Scope) -> Arrays | None
         # Without checkpoints, each round's tasks carry all the rounds before, and overflow Java's stack.
         checkpointInterval=3,
         seed=scope.state.settings.training.seed,
-    ).fit(cluster.table_of(shards.mapPartitionsWithIndex(entries), "user int, item int, rating float"))
+    ).fit(table)
+    table.unpersist()
     found = fitted.itemFactors.toArrow().sort_by("id")["features"].combine_chunks().flatten().to_numpy()
-    return als.stored(items, found.reshape(len(items), -1) * (per_item / per_user) ** 0.25, penalty, len(scope.fans))
+    balanced = found.reshape(len(items), -1) * (per_item / per_user) ** 0.25
+    # BLAS threads spin while they wait for each other, which takes long on a driver that shares its machine.
+    with threadpool_limits(1, "blas"):
+        return als.stored(items, balanced, penalty, len(scope.fans))
 
 
 def plan_ratings(scope: Scope) -> Plan[Arrays | None]:

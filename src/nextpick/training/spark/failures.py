@@ -15,11 +15,12 @@ _CURES = {
     "JAVA_GATEWAY_EXITED": "Java did not start. Check that it is Java 17 or 21, and the spark.driver.* settings.",
     "Could not parse Master URL|Master must": "Give a master such as spark://host:7077, yarn or local[*].",
     "No module named|Cannot run program|PYTHON_VERSION_MISMATCH": (
-        "Install the same nextpick[spark] on every worker, and name its Python in spark.pyspark.python."
+        "Install this nextpick, with the extra `spark`, on every worker, and name its Python in spark.pyspark.python."
     ),
     "OutOfMemoryError|MemoryError|exited unexpectedly": (
         "Raise spark.executor.memory or spark.driver.memory, or run fewer tasks on each machine."
     ),
+    "spark.driver.maxResultSize": "Raise spark.driver.maxResultSize, and spark.driver.memory with it.",
     "masters are unresponsive|stopped SparkContext|SparkContext was shut down": (
         "Check that the master is running, and that it has the same version of Spark as pyspark here."
     ),

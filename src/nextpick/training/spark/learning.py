@@ -28,7 +28,7 @@ from nextpick.training.spark.staging import stage
 def learn_on(
     cluster: Cluster, settings: Settings, log: EventLog, incumbent: Model | None, progress: Progress
 ) -> Learned:
-    settings = for_executors(settings)
+    counted, settings = settings.warehouse.counts, for_executors(settings)
     staged = stage(cluster, settings, log, progress)
     progress("Working on Spark", 0, 4)
     buckets, catalog = split(cluster, settings, staged), staged.catalog
@@ -42,7 +42,7 @@ def learn_on(
     states = item_states(buckets, sorted({*cutoffs, *([trial] if len(options) > 1 else []), np.inf}))
     progress("Working on Spark", 2, 4)
     about = event_weights.settle_weights(options, lambda: _validate(buckets, states, trial, options))
-    about = msgspec.structs.replace(about, number_fields=telling_numbers(catalog))
+    about = msgspec.structs.replace(about, number_fields=telling_numbers(catalog, counted))
 
     views = [View(cutoff, about.event_weights) for cutoff in cutoffs]
     if incumbent and incumbent.about.event_weights != about.event_weights:

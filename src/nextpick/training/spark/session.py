@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from nextpick.core.backend_settings import expanded
 from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.extras import needing_extra
 from nextpick.training.spark.failures import explained
@@ -32,6 +33,7 @@ _DEFAULTS = {
     "spark.sql.session.timeZone": "UTC",
     # Our tasks are long on computing and short on data, so any free core will do.
     "spark.locality.wait": "0",
+    "spark.python.daemon.module": "nextpick.training.spark.daemon",
 }
 # Only these go on Java's command line, where every user of the machine can read them.
 _AT_LAUNCH = ("spark.master", "spark.driver.", "spark.jars", "spark.files", "spark.archives", "spark.kerberos.")
@@ -70,7 +72,7 @@ def _started(name: str, master: str | None, conf: Mapping[str, str], log: Path |
     from pyspark import SparkConf, SparkContext
     from pyspark.sql import SparkSession
 
-    given = {"spark.app.name": name, **conf} | ({"spark.master": master} if master else {})
+    given = {"spark.app.name": name, **conf} | ({"spark.master": expanded(master)} if master else {})
     _require_master(given.get("spark.master", ""))
     with _java({key: value for key, value in given.items() if key.startswith(_AT_LAUNCH)}, log), explained(log):
         settings = SparkConf().setAll(list(given.items())).setIfMissing("spark.master", "local[*]")
@@ -104,6 +106,11 @@ def _java(conf: Mapping[str, str], log: Path | None) -> Iterator[None]:
     if not shutil.which(Path(home, "bin", "java") if home else "java"):
         where = f"JAVA_HOME is {home}, which has no bin/java" if home else "there is no `java` on the PATH"
         raise InvalidInput(f"Spark needs Java, and {where}. Install Java 17 or 21, and set JAVA_HOME to its folder.")
+    # Spark's 1 GB is too little for a model on its way through. With a local master, it holds the executors too.
+    # Any setting of spark.driver.memory overrules this variable.
+    os.environ.setdefault(
+        "SPARK_DRIVER_MEMORY", "4g" if conf.get("spark.master", "local").startswith("local") else "2g"
+    )
     with ExitStack() as files:
         output = files.enter_context(log.open("wb")) if log else 2
         gateway = launch_gateway(SparkConf().setAll(list(conf.items())), {"stdout": output, "stderr": output})

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from pyspark import RDD, StorageLevel
 
+from nextpick.core.settings import Settings
 from nextpick.evaluation.history import History
 from nextpick.evaluation.replay import Replay
 from nextpick.models import als
 from nextpick.models.dataset import column_sums
 from nextpick.state.arrays import Doubles, Longs
+from nextpick.state.state import State
 from nextpick.storage.array_folders import Arrays
 from nextpick.training.fitting import ALGORITHMS, FROM_THE_CATALOG, dataset, fit_parts
 from nextpick.training.spark import factors, links, sums
@@ -43,39 +45,47 @@ class View(NamedTuple):
     weights: Mapping[str, float]
 
 
+class _States:
+    """A worker keeps a broadcast from task to task, so it builds each state once, not once for each bucket."""
+
+    def __init__(self, settings: Settings, saved: Mapping[float, Arrays]) -> None:
+        self._settings, self._saved = settings, saved
+        self._built: dict[float, State] = {}
+
+    def at(self, cutoff: float) -> State:
+        if cutoff not in self._built:
+            self._built[cutoff] = state_of(self._settings, self._saved[cutoff])
+        return self._built[cutoff]
+
+
 def fit_from_events(
     buckets: Buckets, states: ItemStates, views: Sequence[View], names: Collection[str]
 ) -> list[dict[str, Arrays]]:
     """The parts of each view, but for those that come from the catalog alone. It has none if nothing is liked yet."""
     if not views:
         return []
-    cluster, settings, slots, threads = (
-        buckets.cluster,
-        buckets.settings,
-        buckets.cluster.slots,
-        buckets.cluster.threads,
-    )
-    saved = cluster.context.broadcast({view.cutoff: states.at[view.cutoff] for view in views})
+    cluster, slots, threads = buckets.cluster, buckets.cluster.slots, buckets.cluster.threads
+    own_states = _States(buckets.settings, {view.cutoff: states.at[view.cutoff] for view in views})
+    saved = cluster.context.broadcast(own_states)
 
     def cut(bucket: History) -> Iterator[tuple[int, Shard]]:
         ranks = first_positions(bucket)
         for number, (cutoff, weights) in enumerate(views):
             told = int(np.searchsorted(bucket.events["time"], cutoff))
-            data = dataset(bucket, told, state_of(settings, saved.value[cutoff]), weights, threads)
+            data = dataset(bucket, told, saved.value.at(cutoff), weights, threads)
             # The state is the same in every shard, so it is not stored with them.
             yield number, Shard(replace(data, state=cast(Any, None)), ranks)
 
     def whole(numbered: tuple[int, Shard]) -> tuple[int, Shard]:
         number, (data, ranks) = numbered
-        return number, Shard(replace(data, state=state_of(settings, saved.value[views[number].cutoff])), ranks)
+        return number, Shard(replace(data, state=saved.value.at(views[number].cutoff)), ranks)
 
     stored = buckets.histories.flatMap(cut).persist(StorageLevel.DISK_ONLY)
     shards, scopes = stored.map(whole), {}
     counted = run(shards, {(number, ""): summed(_census) for number in range(len(views))}, slots)
     for (number, _), (fans, confidence, active) in counted.items():
         if active:
-            state = state_of(settings, states.at[views[number].cutoff])
-            scopes[number] = Scope(state, fans, confidence, active, slots, threads)
+            scopes[number] = Scope(own_states.at(views[number].cutoff), fans, confidence, active, slots, threads)
 
     def factorise(number: int) -> dict[tuple[int, str], Arrays | None]:
         own: RDD[Shard] = stored.filter(lambda each: each[0] == number).map(whole).values()

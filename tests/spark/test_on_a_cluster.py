@@ -2,12 +2,14 @@
 
 import json
 import os
+import pickle
 import re
 import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 
 import msgspec
 import numpy as np
@@ -27,12 +29,12 @@ from nextpick.models.registry import About, ModelRegistry
 from nextpick.training.fitting import fit_sources
 from nextpick.training.spark.cluster import cluster_for
 from nextpick.training.spark.session import PATIENCE_KEY, spark_session
-from testbed.packages import LIGHT_JAVA
+from testbed.spark import QUICK_JAVA
 from tests.cli.servers import eventually
 from tests.spark.logs import assert_same_parts, fill_people, fill_shop
 from tests.world import DAY, NOW, World, fans, films, share_of
 
-QUICK = {f"spark.{role}.extraJavaOptions": " ".join(LIGHT_JAVA) for role in ("driver", "executor")}
+QUICK = {f"spark.{role}.extraJavaOptions": " ".join(QUICK_JAVA) for role in ("driver", "executor")}
 MANUAL = Path(__file__).parents[2] / "docs" / "spark.md"
 
 
@@ -67,14 +69,35 @@ def finished_tasks(cluster):
     return [path.read_text().count("Finished task") for path in sorted(cluster.folder.glob("worker-*/app-*/*/stderr"))]
 
 
-def test_a_run_that_loses_a_worker_gives_the_model_of_local_training(cluster, hdfs, root, nextpick, tmp_path):
-    configure(root, spark={"folder": hdfs, "conf": QUICK}, training={"moments": 1500})
+def submitted_as_the_manual_says(master, root, folder):
+    (script,) = re.findall(r"```sh\n([^`]*spark-submit[^`]*)```", MANUAL.read_text())
+    script = script.replace("spark://master:7077", master).replace("/opt/nextpick/bin/python", sys.executable)
+    variables = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+    variables |= {"NEXTPICK_DIR": str(root), "SPARK_SUBMIT_OPTS": shlex.join(QUICK_JAVA)}
+    return subprocess.Popen(["sh", "-ec", script], cwd=folder, env=os.environ | variables, stdout=PIPE, text=True)
+
+
+def assert_fails_briefly(nextpick, project, master, message):
+    world = world_in(project)
+    world.send(fans(5, 5))
+    world.train()
+    result = nextpick("train", "--engine", "spark", "--master", master)
+    error = result.stderr[result.stderr.index("Error: ") :]
+    assert (result.exit_code, message in error, len(error) < 700) == (1, True, True), error
+    assert models_of(project) == [("1", True)]
+    assert list((project.folder / "spark").iterdir()) == []
+
+
+def test_a_submitted_run_that_loses_a_worker_gives_the_model_of_local_training(cluster, hdfs, root, tmp_path):
+    warehouse = {"path": "warehouse", "counts": {"sold": {"type": "purchase", "window": "7d"}}}
+    configure(root, spark={"folder": hdfs, "conf": QUICK}, training={"moments": 1500}, warehouse=warehouse)
     with project_in(root) as project:
         world = fill_shop(world_in(project))
+        world.describe("item", [{"id": film["id"], "sold": 1, "year": 2} for film in films(20)], partial=True)
+        world.delete("western0")
         world.train()
         before = sum(finished_tasks(cluster))
-        command = [sys.executable, "-m", "nextpick.cli", "--dir", root, "train", "--engine", "spark"]
-        with subprocess.Popen([*command, "--master", cluster.url], stdout=subprocess.PIPE, text=True) as run:
+        with submitted_as_the_manual_says(cluster.url, root, tmp_path) as run:
             # By then both executors hold buckets and shuffled data, which must be made again from HDFS.
             eventually(lambda: sum(finished_tasks(cluster)) > before + 30 or run.poll() is not None, 900)
             assert run.poll() is None
@@ -82,12 +105,13 @@ def test_a_run_that_loses_a_worker_gives_the_model_of_local_training(cluster, hd
             cluster.kill_worker()
             cluster.add_worker()
             said = run.stdout.read()
-        assert (run.returncode, said.splitlines()[0]) == (0, "Model 2 is live.")
+        assert (run.returncode, "Model 2 is live." in said) == (0, True), said
 
         local, distributed = (Model.load(project.folder / "models" / name) for name in "12")
         assert_same_parts(*({**model.parts, "ranker": {}} for model in (distributed, local)))
         for field in ("position", "events", "items", "numbering", "event_weights", "number_fields"):
             assert getattr(distributed.about, field) == getattr(local.about, field)
+        assert distributed.about.number_fields == ["price", "year"]
         assert distributed.about.notes[0] == local.about.notes[0]
         assert distributed.about.ndcg == pytest.approx(local.about.ndcg, rel=0.15)
         world.follower.maintain()
@@ -96,39 +120,9 @@ def test_a_run_that_loses_a_worker_gives_the_model_of_local_training(cluster, hd
         assert not list(project.folder.glob("spark*.log"))
 
 
-@pytest.mark.parametrize(
-    ("conf", "message"),
-    [
-        ({"spark.pyspark.python": "/nowhere/python"}, "Install the same nextpick[spark] on every worker"),
-        ({"spark.executor.memory": "900g", PATIENCE_KEY: 2}, "no executor in 2 seconds"),
-    ],
-    ids=["failed job", "no executor"],
-)
-def test_a_failure_is_told_briefly_and_leaves_nothing_behind(cluster, root, nextpick, project, conf, message):
-    world = world_in(project)
-    world.send(fans(5, 5))
-    world.train()
-    configure(root, spark={"engine": "spark", "master": cluster.url, "conf": QUICK | conf})
-    result = nextpick("train")
-    error = result.stderr[result.stderr.index("Error: ") :]
-    assert (result.exit_code, message in error, len(error) < 700) == (1, True, True), error
-    assert models_of(project) == [("1", True)]
-    assert list((project.folder / "spark").iterdir()) == []
-
-
-def test_spark_submit_works_as_the_manual_says(cluster, hdfs, root, project, tmp_path):
-    world_in(project).send(fans(8, 6))
-    configure(root, spark={"folder": hdfs, "conf": {"spark.executor.extraJavaOptions": " ".join(LIGHT_JAVA)}})
-    (script,) = re.findall(r"```sh\n([^`]*spark-submit[^`]*)```", MANUAL.read_text())
-    script = script.replace("spark://master:7077", cluster.url).replace("/opt/nextpick/bin/python", sys.executable)
-    variables = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
-    variables |= {"NEXTPICK_DIR": str(root), "SPARK_SUBMIT_OPTS": shlex.join(LIGHT_JAVA)}
-    before = sum(finished_tasks(cluster))
-    done = subprocess.run(
-        ["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
-    )
-    assert (done.returncode, "Model 1 is live." in done.stdout) == (0, True), done.stdout + done.stderr
-    assert sum(finished_tasks(cluster)) > before
+def test_a_cluster_with_no_free_executor_is_named(cluster, root, nextpick, project):
+    configure(root, spark={"conf": QUICK | {"spark.executor.memory": "900g", PATIENCE_KEY: 2}})
+    assert_fails_briefly(nextpick, project, cluster.url, "no executor in 2 seconds")
 
 
 class TestInOneSession:
@@ -155,7 +149,20 @@ class TestInOneSession:
             yield buckets_of
         assert files_in(spark, hdfs) == []
 
-    def test_what_the_ranker_learns_from_is_as_in_a_local_replay(self, split, tmp_path, monkeypatch):
+    @pytest.fixture
+    def collected(self, monkeypatch):
+        """All that executors send back to the driver, as bytes."""
+        from pyspark import RDD
+
+        def collect(rdd, original=RDD.collect):
+            found.append(pickle.dumps(result := original(rdd)))
+            return result
+
+        found = []
+        monkeypatch.setattr(RDD, "collect", collect)
+        return found
+
+    def test_what_the_ranker_learns_from_is_as_in_a_local_replay(self, split, collected, tmp_path, monkeypatch):
         from nextpick.training.spark import rounds, sample, sources
         from nextpick.training.spark.item_states import item_states, state_of
 
@@ -179,6 +186,7 @@ class TestInOneSession:
         names = ["neighbours", "pearson", "sequences", "together", "predicted-ratings", "similar-users"]
         (parts,) = sources.fit_from_events(buckets, states, [sources.View(cutoff, weights)], names)
         assert_same_parts(parts, fit_sources(replay, About(event_weights=weights), 1, names).parts)
+        assert not any(b"fan10" in each for each in collected)
 
         def asked(replay, chosen):
             users = {replay.history.users.texts[actor] for actor in replay.history.actors[chosen]}
@@ -189,6 +197,7 @@ class TestInOneSession:
         assert 0 < earlier < 450 < replay.told
         assert events - earlier == len(history.events) - replay.told
         assert known == {user: expected.profiles.get(user).events["item"].tolist() for user in known}
+        assert b"fan10" in collected[-1]
 
     def test_people_get_the_factors_of_local_training(self, split, tmp_path):
         from nextpick.training.spark.item_states import item_states
@@ -221,6 +230,20 @@ class TestInOneSession:
         # Exactly, it is 0.700. The sample gives an estimate.
         assert 1e-3 < abs(weights[first] - 0.5**0.5 * 500 / 505) < 0.15
         assert (ends - starts)[[numbers["page49"], numbers["page50"]]].tolist() == [49, 0]
+
+    def test_a_failed_job_is_told_briefly(self, spark, cluster, nextpick, project, monkeypatch):
+        monkeypatch.setattr(spark.sparkContext, "pythonExec", "/nowhere/python")
+        assert_fails_briefly(nextpick, project, cluster.url, "with the extra `spark`, on every worker")
+
+    def test_a_warehouse_that_the_workers_do_not_see_is_refused(self, spark, tmp_path, monkeypatch):
+        from nextpick.warehouse.spark.engine import require_shared
+
+        require_shared(spark, tmp_path)
+        # Executors have working folders of their own, so to them this name means another place.
+        monkeypatch.chdir(tmp_path)
+        with pytest.raises(InvalidInput, match="workers do not see"):
+            require_shared(spark, Path())
+        assert list(tmp_path.iterdir()) == []
 
     def test_an_empty_log_is_refused_as_it_is_locally(self, spark, tmp_path):
         with pytest.raises(InvalidInput, match="no events"):

@@ -1,9 +1,11 @@
 import json
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
 from nextpick.cli.wiring import project_in
 from nextpick.control.erasure import erase_user
+from nextpick.core.errors import Unavailable
 from tests.cli.servers import eventually, serving
 from tests.warehouse.archives import THEN, event, ids, names_in, stored
 
@@ -81,12 +83,31 @@ def test_a_mistake_in_the_settings_comes_with_its_cure(nextpick, root, settings,
     assert cure in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "starts", "code"), [([Unavailable("down")], 1, 1), ([[], Unavailable("down"), []], 2, 0)]
+)
+def test_the_streaming_job_starts_spark_again_unless_its_first_round_failed(
+    project, nextpick, configure, monkeypatch, outcomes, starts, code
+):
+    pytest.importorskip("pyspark")
+    configure('engine = "spark"\ninterval = "1s"')
+    opened, rounds = MagicMock(), Mock(side_effect=[*outcomes, KeyboardInterrupt()])
+    monkeypatch.setattr("nextpick.cli.warehouse_streaming.open_archive", opened)
+    monkeypatch.setattr("nextpick.warehouse.spark.stream.round_from_topic", rounds)
+    for name in ("topic_of", "log_to_standard_error", "signal"):
+        monkeypatch.setattr(f"nextpick.cli.warehouse_streaming.{name}", Mock())
+    assert (nextpick("warehouse", "stream").exit_code, opened.call_count) == (code, starts)
+
+
 def test_a_server_archives_counts_and_erases_in_the_background(nextpick, root, configure, folder):
     configure('interval = "1s"\ncounts = { views_1h = { type = "view", window = "1h" } }')
     key = nextpick("keys", "create", "--role", "server").stdout.strip()
     with serving(root, "--no-train", "--workers", "1") as server, server.client(key) as client:
         client.post("/v1/events", json=[{"type": "view", "user": user, "item": "milk"} for user in ("ann", "bob")])
         eventually(lambda: client.get("/v1/items/milk").json().get("views_1h") == 2)
+        for least, expected in ((2, ["milk"]), (3, [])):
+            answer = client.post("/v1/recommend", json={"filter": f"views_1h >= {least}"}).json()
+            assert [item["id"] for item in answer["items"]] == expected
         client.delete("/v1/users/ann")
         eventually(lambda: client.get("/v1/items/milk").json().get("views_1h") == 1)
     assert [row["user_id"] for row in stored(folder)] == ["bob"]

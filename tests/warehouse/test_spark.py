@@ -20,7 +20,7 @@ from nextpick.core.errors import Unavailable
 from nextpick.core.records import Edit, Event, Merge, Retraction
 from nextpick.warehouse.following import copy_log
 from nextpick.warehouse.opening import open_archive
-from testbed.packages import LIGHT_JAVA
+from testbed.spark import QUICK_JAVA
 from tests.warehouse.archives import (
     DAY,
     THEN,
@@ -38,7 +38,7 @@ from tests.warehouse.archives import (
 
 SMALL = {
     "spark.sql.shuffle.partitions": "2",
-    "spark.driver.extraJavaOptions": " ".join(LIGHT_JAVA),
+    "spark.driver.extraJavaOptions": " ".join(QUICK_JAVA),
     # Compiling each query takes longer than running it on so few rows.
     "spark.sql.codegen.wholeStage": "false",
 }
@@ -73,7 +73,7 @@ def spark(connector, tmp_path_factory):
         "spark.sql.warehouse.dir": str(folder),
         "spark.hadoop.hive.exec.scratchdir": str(folder / "scratch"),
         "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
-        "spark.driver.extraJavaOptions": f"{' '.join(LIGHT_JAVA)} -Dderby.stream.error.file={folder}/derby.log",
+        "spark.driver.extraJavaOptions": f"{' '.join(QUICK_JAVA)} -Dderby.stream.error.file={folder}/derby.log",
     }
     with spark_session("tests", "local[2]", SMALL | hive | {"spark.jars": connector}, folder / "spark.log") as session:
         yield session
@@ -88,8 +88,10 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def fleet(root, preset, spark, server_url, postgres_url, unique_name):
+def fleet(root, preset, spark, server_url, postgres_url, unique_name, monkeypatch):
     """Opens the project on Kafka, with these lines under [warehouse]."""
+    # Each is a task in every job.
+    monkeypatch.setattr("nextpick.backends.kafka.topic.PARTITIONS", 2)
 
     @contextmanager
     def opened(lines='path = "warehouse"'):

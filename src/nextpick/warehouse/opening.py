@@ -9,7 +9,7 @@ from nextpick.control.project import Project
 from nextpick.core.errors import InvalidInput
 from nextpick.core.extras import needing_extra
 from nextpick.core.warehouse_settings import WarehouseSettings
-from nextpick.training.spark.session import spark_session
+from nextpick.training.spark.session import is_on_this_machine, spark_session
 from nextpick.warehouse.archive import Archive
 from nextpick.warehouse.engine import Engine
 from nextpick.warehouse.files import LocalFiles
@@ -62,9 +62,11 @@ def _spark_engine(project: Project, location: Path | str, streaming: bool) -> It
         conf |= _connector()
     log = project.folder / SPARK_LOG
     with spark_session(f"nextpick warehouse: {project.name}", spark.master, conf, log) as session:
-        from nextpick.warehouse.spark.engine import SparkEngine
+        from nextpick.warehouse.spark.engine import SparkEngine, require_shared
         from nextpick.warehouse.spark.hadoop_files import HadoopFiles
 
+        if isinstance(location, Path) and not is_on_this_machine(session.sparkContext.master):
+            require_shared(session, location)
         yield SparkEngine(
             session, LocalFiles(location) if isinstance(location, Path) else HadoopFiles(session, location)
         )

@@ -1,6 +1,9 @@
 """The archive's engine on Spark. Stored rows stay on the executors."""
 
+import os
 from collections.abc import Collection, Mapping
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import polars as pl
 from pyspark.errors import AnalysisException, PySparkException
@@ -73,6 +76,18 @@ class SparkEngine:
         # Whatever the cluster's settings say: a rewrite that skipped a file would lose its rows.
         reader = reader.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, __globPaths__=False)
         return reader.parquet(*(f"{self.files.url}/{part.path}" for part in parts))
+
+
+def require_shared(spark: SparkSession, folder: Path) -> None:
+    """Executors would write to a folder of that name on their own disks, and Spark would report success."""
+    context = spark.sparkContext
+    with NamedTemporaryFile(prefix="_probe", dir=folder) as probe:
+        paths = [str(folder / Path(probe.name).name)] * context.defaultParallelism
+        if not all(context.parallelize(paths).map(os.path.exists).collect()):
+            raise InvalidInput(
+                f"Spark's workers do not see this machine's {folder}. Mount it there under the same name, and let "
+                "their user in, or set a `path` on hdfs:// under [warehouse]."
+            )
 
 
 def fetched(rows: DataFrame) -> pl.DataFrame:

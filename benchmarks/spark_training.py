@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.spark_training PATH/sets/grocery [--times 1 10] [--contestants local 1 2] [--keep FOLDER]
 A size above 1 is generated, with so many times the events and users. One below 1 is that share of the real users.
 Each worker has one core, and all of them share this machine with the driver.
+An imported data folder is used if you copy it to FOLDER/SET-TIMES, such as grocery-1. It loses its models.
 """
 
 import argparse
@@ -12,13 +13,17 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import NamedTuple
 
 import psutil
 
 from testbed.spark import Spark
+
+COLUMNS = ["Events", "Training", "Time", "Beside local", "CPU, driver", "CPU, workers"]
+COLUMNS += ["Driver's Python", "Driver's Java", "Held-out NDCG"]
 
 
 def nextpick(root, *arguments):
@@ -45,42 +50,61 @@ def resized(source, target, times):
 
 def imported(source, folder, times):
     root = folder / f"{source.name}-{times:g}"
-    if not (done := root / "imported").exists():
-        shutil.rmtree(root, ignore_errors=True)
+    if not root.exists():
         with TemporaryDirectory(dir=folder) as scratch:
-            data = resized(source, Path(scratch, "set"), times)
+            data, draft = resized(source, Path(scratch, "set"), times), Path(scratch, "data")
             preset = json.loads((data / "set.json").read_text())["preset"]
             steps = [("import", subject, data / f"{subject}.parquet") for subject in ("items", "events")]
             for step in (("init", "--preset", preset), *steps):
-                subprocess.run(nextpick(root, *step), check=True, stdout=sys.stderr)
-        done.touch()
+                subprocess.run(nextpick(draft, *step), check=True, stdout=sys.stderr)
+            draft.rename(root)
     return root
 
 
-def watch(command):
-    """Seconds, and the peak resident MB of the process and of its children. A driver's only child is its Java."""
-    started, peaks = time.perf_counter(), [0, 0]
+class Cost(NamedTuple):
+    """Seconds, and peak resident MB. The driver is a Python process and, on Spark, its Java."""
+
+    seconds: float
+    driver_cpu: float
+    workers_cpu: float
+    python: float
+    java: float
+
+
+def watch(command, workers):
+    """The workers' CPU time is sampled, since nobody waits for Spark's Python processes."""
+    started, before, peaks, spent = time.perf_counter(), cpu_of_children(), [0, 0], {}
     with TemporaryFile("w+") as output:
         process = psutil.Popen(command, stdout=output, stderr=output)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                java = [child for child in process.children(recursive=True) if child.name() == "java"]
+                java = [child for child in process.children() if child.name() == "java"]
                 now = process.memory_info().rss, sum(child.memory_info().rss for child in java)
                 peaks = list(map(max, peaks, now))
-            time.sleep(0.1)
+                for each in (child for worker in workers for child in worker.children(recursive=True)):
+                    spent[each] = sum(each.cpu_times()[:2])
+            time.sleep(0.25)
         if process.returncode:
             output.seek(0)
             sys.exit(f"Training failed:\n{output.read()}")
-    return time.perf_counter() - started, *(peak / 2**20 for peak in peaks)
+    seconds, driver = time.perf_counter() - started, cpu_of_children() - before
+    return Cost(seconds, driver, sum(spent.values()), *(peak / 2**20 for peak in peaks))
+
+
+def cpu_of_children():
+    return os.times().children_user + os.times().children_system
 
 
 def contest(root, contestant):
     # With no live model to be compared with, every run does the same work.
-    for models in root.glob("**/models"):
+    for models in list(root.glob("**/models")):
         shutil.rmtree(models)
-    with ExitStack() as running:
-        spark = [] if contestant == "local" else ["--master", running.enter_context(Spark(int(contestant))).url]
-        cost = watch(nextpick(root, "train", *spark))
+    if contestant == "local":
+        cost = watch(nextpick(root, "train", "--engine", "local"), [])
+    else:
+        with Spark(int(contestant)) as spark:
+            workers = [psutil.Process(worker.pid) for worker in spark.workers]
+            cost = watch(nextpick(root, "train", "--engine", "spark", "--master", spark.url), workers)
     (model,) = json.loads(subprocess.check_output(nextpick(root, "models", "list", "--json")))
     return cost, model
 
@@ -92,20 +116,21 @@ def main():
     parser.add_argument("--contestants", nargs="*", default=["local", "1", "2"], help="local, or a number of workers")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the imported projects for the next run")
     options = parser.parse_args()
-    print("| Events | Training | Time | Beside local | Python's memory | Java's memory | Held-out NDCG |")
-    print("|---|---|---|---|---|---|---|", flush=True)
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|", flush=True)
     with TemporaryDirectory(prefix="nextpick-benchmark-") as scratch:
         (folder := options.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
         for times in options.times:
             root, local = imported(options.path, folder, times), None
             for contestant in options.contestants:
-                (seconds, python, java), model = contest(root, contestant)
+                (seconds, driver_cpu, workers_cpu, python, java), model = contest(root, contestant)
                 local = seconds if contestant == "local" else local
                 cells = [
                     f"{model['events']:,}{' (generated)' if times > 1 else ''}",
                     {"local": "Local", "1": "Spark, 1 worker"}.get(contestant, f"Spark, {contestant} workers"),
                     f"{seconds:,.0f} s",
                     f"{seconds / local:.1f}x" if local else "",
+                    f"{driver_cpu:,.0f} s",
+                    f"{workers_cpu:,.0f} s" if workers_cpu else "",
                     f"{python:,.0f} MB",
                     f"{java:,.0f} MB" if java else "",
                     f"{model['ndcg']:.4f}" if model["ndcg"] is not None else "",

@@ -2,7 +2,10 @@
 
 import json
 import random
+import re
 from datetime import UTC, datetime, timedelta
+
+from tests.docs.pages import PAGES
 
 USERS, ITEMS = 60, 18
 _START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -49,3 +52,17 @@ ROWS = {
 FEED = f"""<rss version="2.0"><channel><title>Example</title>
 <item><guid>1</guid><title>A generated post</title><description>{_prose(100)}</description></item>
 </channel></rss>"""
+
+
+def write_files(folder):
+    """Each starts with the header and the rows that its guide shows."""
+    shown = {
+        re.findall(r"`(\w+\.csv)`", block.before)[-1]: block.text
+        for name, page in PAGES.items()
+        if name.startswith("docs/guides/")
+        for block in page.blocks
+        if block.language == "csv"
+    }
+    for name, rows in ROWS.items():
+        (folder / name).write_text(shown.get(name, "") + "\n".join(rows) + "\n", encoding="utf-8")
+    (folder / "feed.xml").write_text(FEED, encoding="utf-8")

@@ -29,6 +29,7 @@ def add_to(path, new_import, pattern, replacement):
 
 
 def test_the_examples_work_once_they_are_listed(tmp_path):
+    # The copy takes the compiled kernels with it.
     package = shutil.copytree(SOURCE, tmp_path / "nextpick")
     examples = [block for block in PAGE.blocks if block.language == "python"]
     for block in examples:
@@ -41,8 +42,7 @@ def test_the_examples_work_once_they_are_listed(tmp_path):
 
     tests = "\n".join(block.text for block in examples if not block.file)
     assert tests.count("def test_") == 3
-    # A few items need no compiled kernels.
-    environment = os.environ | {"PYTHONPATH": str(REPOSITORY), "NUMBA_DISABLE_JIT": "1"}
+    environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
     run = subprocess.run(
         [sys.executable, "-c", _RUNNER.format(tests=tests)],
         cwd=tmp_path,

@@ -10,22 +10,9 @@ from threading import Thread
 
 import pytest
 
-from tests.docs.generated import FEED, ROWS
+from tests.docs.generated import write_files
 from tests.docs.pages import PAGES
 from tests.docs.terminal import Terminal
-
-
-def write_files():
-    shown = {
-        re.findall(r"`(\w+\.csv)`", block.before)[-1]: block.text
-        for name, page in PAGES.items()
-        if name.startswith("docs/guides/")
-        for block in page.blocks
-        if block.language == "csv"
-    }
-    for name, rows in ROWS.items():
-        Path(name).write_text(shown.get(name, "") + "\n".join(rows) + "\n", encoding="utf-8")
-    Path("feed.xml").write_text(FEED, encoding="utf-8")
 
 
 def is_a_step(block):
@@ -47,7 +34,7 @@ def lists_in(printed):
 def follow(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
-    write_files()
+    write_files(tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as publisher:
         Thread(target=publisher.serve_forever, args=(0.05,)).start()
         try:

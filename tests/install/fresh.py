@@ -20,7 +20,7 @@ import httpx
 
 from tests.cli.servers import Server, eventually
 from tests.demos.generated import write_small_shop
-from tests.docs.generated import ROWS
+from tests.docs.generated import ROWS, write_files
 from tests.docs.pages import REPOSITORY
 
 
@@ -37,7 +37,9 @@ class Install:
             "HOME": str(self.tools),
             "TMPDIR": str(self.work),
             "COLUMNS": "200",
-        } | ({"NUMBA_DISABLE_JIT": "1"} if options.interpret else {})
+            # Quicker than --compile-bytecode, since only the modules in use are compiled.
+            "PYTHONPYCACHEPREFIX": str(self.work / "bytecode"),
+        }
 
     def install(self):
         if self._options.source == "git":
@@ -46,8 +48,6 @@ class Install:
             subprocess.run(["uv", "build", "--quiet", "--out-dir", self._folder, REPOSITORY], check=True)
             (package,) = self._folder.glob("*.whl")
         self.as_installer(["uv", "tool", "install", "--python", self._options.python, package])
-        # A read-only install cannot keep bytecode, so this fills a cache for it as each module is first used.
-        self._environment["PYTHONPYCACHEPREFIX"] = str(self.work / "bytecode")
 
     def as_installer(self, command):
         places = {"UV_TOOL_DIR": str(self.tools), "UV_TOOL_BIN_DIR": str(self.tools / "bin")}
@@ -104,9 +104,14 @@ def fetch_with_assets(browser, address):
     return page.text
 
 
+def sign_in(browser, link):
+    address, _, secret = link.partition("#")
+    token = re.search(r'name="token" value="(\w+)"', fetch_with_assets(browser, address))[1]
+    browser.post(address, data={"token": token, "secret": secret}).raise_for_status()
+
+
 def main_job(install):
-    for name, header in (("products.csv", "sku,name,category,brand,price,in_stock"), ("orders.csv", _ORDERS)):
-        (install.work / name).write_text("\n".join((header, *ROWS[name])))
+    write_files(install.work)
     install.run("init")
     install.run("import items products.csv")
     install.run("import events orders.csv --type purchase")
@@ -122,11 +127,12 @@ def main_job(install):
             assert "/v1/recommend" in api.get("/openapi.json").json()["paths"]
             assert "nextpick" in api.get("/tracker.js").raise_for_status().text
         fetch_with_assets(web, f"{server.url}/docs")
-        console = fetch_with_assets(web, re.search(r"http\S+", install.run(f"console link --url {server.url}"))[0])
+        sign_in(web, re.search(r"http\S+", install.run(f"console link --url {server.url}"))[0])
+        console = fetch_with_assets(web, f"{server.url}/console")
         pages = set(re.findall(r'href="(/console/\w+)[?"]', console))
         assert len(pages) > 8, console
         for page in pages:
-            assert 'lang="zh' in fetch_with_assets(web, f"{server.url}{page}?lang=zh")
+            assert '<html lang="zh' in fetch_with_assets(web, f"{server.url}{page}?lang=zh")
 
 
 def the_rest(install):
@@ -155,16 +161,12 @@ def adding_an_extra(install):
     subprocess.run([install.tools / "nextpick/bin/python", "-c", "import thriftpy2, trafilatura"], check=True)
 
 
-_ORDERS = "order_id,customer_id,sku,quantity,unit_price,date"
-
-
 def main():
     parser = argparse.ArgumentParser("python -m tests.install.fresh", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="A version, or an interpreter.")
     parser.add_argument("--source", choices=("wheel", "git"), default="wheel", help="git installs the last commit.")
     parser.add_argument("--user", help="For root: who runs it. They must be able to read the interpreter.")
     parser.add_argument("--all", action="store_true", help="Also evaluate, run each demo, and add two extras.")
-    parser.add_argument("--interpret", action="store_true", help="Run the kernels as Python, and compile nothing.")
     options = parser.parse_args()
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="nextpick-install-") as folder:
@@ -172,7 +174,7 @@ def main():
         install.install()
         with install.read_only():
             main_job(install)
-            assert options.interpret or any(install.work.glob("nextpick-cache-*/kernels-*/*/*.nbc"))
+            assert any(install.work.glob("nextpick-cache-*/kernels-*/*/*.nbc"))
             if options.all:
                 the_rest(install)
         if options.all:

@@ -1,7 +1,9 @@
 """`nextpick import` and `nextpick export`."""
 
+import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -75,7 +77,10 @@ def import_command(
             if what == "events":
                 switch_threads_often()
                 follow = _following(project)
-                imported = import_events(files, log, project.settings, options, now, progress, describe_file, follow)
+                with _collecting_seldom():
+                    imported = import_events(
+                        files, log, project.settings, options, now, progress, describe_file, follow
+                    )
             else:
                 subject = _SUBJECTS[what]
                 imported = import_documents(
@@ -86,6 +91,17 @@ def import_command(
         with progress_bars() as progress:
             project.follower.checkpoint(progress)
         remember_status(project)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Each chunk's rows would set off a search for cycles through all the profile changes so far."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _following(project: "Project") -> Callable[[], None]:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from string import ascii_lowercase
 
 from litestar.testing import TestClient
 from typer.testing import CliRunner
@@ -23,6 +24,15 @@ from nextpick.control.keys import Keys
 
 DAY = 86_400
 KINDS = ("tea", "rice", "soap", "toys")
+# Each gets a scenario to itself, so that no part of a model can hide behind the others.
+SOURCES = {
+    "default": [
+        *("neighbours", "adjusted-cosine", "pearson", "ease", "als", "sequences", "transitions", "similar-users"),
+        *("clusters", "content", "categories", "predicted-ratings", "repurchase", "trending"),
+    ],
+    "news": ["vectors", "content"],
+    "people": ["similar-profiles"],
+}
 SETTINGS = """preset = "shop"
 
 [events.share]
@@ -95,7 +105,7 @@ def _fill_news(send, chance, now):
     posts = []
     for kind in KINDS:
         for n in range(12):
-            text = " ".join(f"{kind}{chance.choice('abcdefghijklmnop')}" for _ in range(40))
+            text = " ".join(f"{kind}{chance.choice(ascii_lowercase)}" for _ in range(420))
             posts.append({"id": f"{kind}-{n}", "title": f"{kind} no. {n}", "text": text, "source": kind})
     send("POST", "/v1/items", [post | {"published": now - DAY} for post in [*posts, posts[0] | {"id": "repost"}]])
     send("POST", "/v1/users", [{"id": "u0", "subscriptions": ["tea", "rice"]}])
@@ -155,6 +165,7 @@ def _questions(now):
     for project, paths in facts.items():
         yield from ((project, "GET", f"/v1/{path}", None) for path in [*paths, "users/u0", "user-data/u0"])
     for project, requests in lists.items():
+        requests += ({"scenario": f"only-{source}"} for source in SOURCES[project])
         yield from ((project, "POST", "/v1/recommend", {"user": "u0", "count": 5, "now": now} | r) for r in requests)
 
 
@@ -176,6 +187,8 @@ def make(root):
             _run(root, "--project", name, "train")
             projects[name].maintain()
             senders[name]("GET", "/v1/search?q=tea")
+            for source in SOURCES[name]:
+                senders[name]("PUT", f"/v1/scenarios/only-{source}", {"sources": [source]})
         _run(root, "batch", "--count", "3", "--active", "2d")
         _serve(senders["default"], projects["default"])
         senders["news"]("POST", "/v1/recommend", {"user": "u0", "scenario": "feed", "count": 4})

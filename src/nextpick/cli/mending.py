@@ -54,7 +54,8 @@ def mend_after(error: Exception, folder: Path, settings: Settings) -> bool:
 
 def mend_state(folder: Path, settings: Settings) -> bool:
     """Whether it was damaged. To a running worker, the result looks as if another had just written its profiles."""
-    path, draft = folder / STATE_FILE, folder / ".mending"
+    # If this is killed, the next checkpoint removes the draft, as it does all else in that folder.
+    path, draft = folder / STATE_FILE, folder / "checkpoints" / "mending"
     if not state_damage(path):
         return False
     with holding(LocalLock(folder / PROFILES_LOCK)):

@@ -10,8 +10,7 @@ import xxhash
 
 from nextpick.core.settings import Settings
 from nextpick.storage.array_folders import Arrays, read_folder, write_folder
-from nextpick.storage.flushing import FLUSHED as FLUSHED
-from nextpick.storage.flushing import flushed_position
+from nextpick.storage.flushing import FLUSHED, flushed_position
 from nextpick.storage.manifests import CHECKPOINT_FORMAT, Damaged, numbered_folders, remove_drafts
 from nextpick.storage.state import StateStore, Write
 from nextpick.text import shingles

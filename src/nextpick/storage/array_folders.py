@@ -28,7 +28,7 @@ def write_folder(path: Path, version: int, about: Mapping[str, Any], arrays: Arr
                 os.fsync(file.fileno())
         checksums = {name: _checksum(array) for name, array in arrays.items()}
         as_read = msgspec.json.decode(msgspec.json.encode(dict(about)))
-        manifest = Manifest(version, as_read, checksums, _seal(as_read, arrays))
+        manifest = Manifest(version, as_read, checksums, _digest(as_read, arrays))
         write_durably(draft / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
 
 
@@ -40,7 +40,7 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
     # An array's header is a Python literal, which can be broken in many ways.
     except (OSError, ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"{path} cannot be read", error) from error
-    if manifest.seal not in (None, _seal(manifest.about, arrays)):
+    if manifest.digest not in (None, _digest(manifest.about, arrays)):
         raise Damaged(f"{path} does not match its manifest")
     for name, array in arrays.items():
         if _checksum(array) != manifest.checksums[name]:
@@ -69,9 +69,10 @@ def unnest(arrays: Arrays) -> dict[str, Arrays]:
     return parts
 
 
-def _seal(about: dict[str, Any], arrays: Arrays) -> str:
+def _digest(about: dict[str, Any], arrays: Arrays) -> str:
     layouts = {name: (array.dtype.descr, array.shape) for name, array in arrays.items()}
-    return xxhash.xxh3_64_hexdigest(msgspec.json.encode([about, layouts]))
+    # JSON has several spellings of a number, and another version of the library might choose differently.
+    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode([about, layouts]))
 
 
 def _checksum(array: NDArray[Any]) -> str:

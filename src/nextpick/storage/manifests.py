@@ -31,11 +31,11 @@ class _Versioned(msgspec.Struct):
 
 
 class Manifest(_Versioned):
-    """`seal` is a checksum of `about`, and of the arrays' types and shapes. A folder may have none."""
+    """`digest` is a checksum of `about`, and of the arrays' types and shapes. A folder may have none."""
 
     about: dict[str, Any]
     checksums: dict[str, str]
-    seal: str | None = None
+    digest: str | None = None
 
 
 def damaged(what: str, cause: Exception) -> Damaged:

@@ -9,7 +9,6 @@ import pytest
 from nextpick.core.extras import how_to_install
 from tests.docs.pages import REPOSITORY
 
-PYTHON = "{}.{}".format(*sys.version_info)
 GIT = {"url": "https://example.com/nextpick.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
 CLONE = {"url": "file:///srv/nextpick", "dir_info": {}}
 NOWHERE = "127.0.0.1:1"
@@ -91,10 +90,12 @@ def test_an_extra_comes_from_the_same_commit_by_the_same_installer(advice):
     assert advice(GIT, "uv") == f"Run `uv pip install --python ENV/bin/python {package}`."
 
 
-def test_a_tool_keeps_the_extras_that_it_has(advice, tmp_path):
+def test_a_tool_keeps_its_python_and_the_extras_that_it_has(advice, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python").symlink_to(tmp_path / "python3.13")
     (tmp_path / "uv-receipt.toml").write_text('tool.requirements = [{ name = "nextpick", extras = ["postgres"] }]')
     package = "'nextpick[postgres,redis] @ file:///srv/nextpick'"
-    assert advice(CLONE, "uv") == f"Run `uv tool install --python {PYTHON} {package}`."
+    assert advice(CLONE, "uv") == f"Run `uv tool install --python ENV/python3.13 {package}`."
 
 
 @pytest.mark.parametrize("origin", [CLONE | {"dir_info": {"editable": True}}, {}])

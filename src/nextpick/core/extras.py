@@ -40,7 +40,7 @@ def how_to_install(extra: str, installed: Distribution | None, environment: Path
     if (receipt := environment / "uv-receipt.toml").exists():
         # This makes the environment anew, and would drop any extra that it does not name.
         extras.update(tomllib.loads(receipt.read_text(encoding="utf-8"))["tool"]["requirements"][0].get("extras", ()))
-        command = ["uv", "tool", "install", "--python", "{}.{}".format(*sys.version_info)]
+        command = ["uv", "tool", "install", "--python", str(Path(python).resolve())]
     elif (installed.read_text("INSTALLER") or "").strip() == "uv":
         command = ["uv", "pip", "install", "--python", python]
     else:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -13,6 +12,7 @@ from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.bodies import SMALL_BODY, read_body
 from nextpick.api.http.exchange import exchange_of
 from nextpick.api.http.jobs import receive_upload
+from nextpick.api.http.overload import Threads
 from nextpick.api.http.problems import problem_response
 from nextpick.console.cookies import Cookies
 from nextpick.console.pages import (
@@ -46,7 +46,7 @@ _PARTS = (entry, overview, imports, browsing, playground, scenarios, models, exp
 ROUTES = {place: found for part in _PARTS for place, found in part.routes.items()}
 
 # Few, since each takes turns at the interpreter with the event loop. Strangers cannot hold up the operator's.
-_operators, _strangers = ThreadPoolExecutor(4, "console"), ThreadPoolExecutor(1, "console-public")
+_operators, _strangers = Threads("console", 4), Threads("console-public", 1)
 
 
 def console_router(database: ControlDatabase, host: Host) -> Router:
@@ -125,5 +125,5 @@ async def _off_loop(visit: Visit, work: Callable[[], Result]) -> Result:
     return await _in(_operators if visit.session else _strangers, work)
 
 
-async def _in(threads: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
+async def _in(threads: Threads, work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, work)

@@ -123,20 +123,29 @@ def checked_id(value: object) -> str:
     raise InvalidInput(f'"id" must be text of 1 to {limits.ID_LENGTH} characters, or an integer.')
 
 
+def id_text(value: str | int) -> str:
+    """For an `Id` that has been decoded. Its type bounds text, but cannot bound an integer's digits."""
+    if isinstance(value, str):
+        return value
+    if len(digits := str(value)) > limits.ID_LENGTH:
+        raise InvalidInput(f"an id has {len(digits):,} digits, and the limit is {limits.ID_LENGTH}.")
+    return digits
+
+
 def _event(event: IncomingEvent, names: Mapping[str, str], default_id: str, now: float) -> Event:
     kind = event_type(event.type, names)
     if kind == "rate" and event.value is None:
         raise InvalidInput('a "rate" event needs the rating as its "value".')
     return Event(
-        default_id if event.id is None else str(event.id),
+        default_id if event.id is None else id_text(event.id),
         kind,
-        str(event.user),
-        str(event.item),
+        id_text(event.user),
+        id_text(event.item),
         now if event.time is None else parse_time(event.time),
         now,
         event.value,
         event.price,
-        None if event.basket is None else str(event.basket),
-        None if event.recommendation is None else str(event.recommendation),
+        None if event.basket is None else id_text(event.basket),
+        None if event.recommendation is None else id_text(event.recommendation),
         event.text,
     )

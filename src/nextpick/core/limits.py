@@ -9,6 +9,8 @@ LIST_VALUES = 10_000
 VECTOR_LENGTH = 4096
 RECORDS_PER_REQUEST = 100_000
 BODY_BYTES = 64 * 1024 * 1024
+# In one body, message or line: twenty for each record of the longest list.
+JSON_CONTAINERS = 2_000_000
 COUNT = 1000
 CONTEXT_ITEMS = 1000
 EXCLUDED_ITEMS = 100_000

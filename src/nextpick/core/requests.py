@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from nextpick.core import limits
-from nextpick.core.intake import Id
+from nextpick.core.intake import Id, id_text
 from nextpick.core.records import Fields
 
 
@@ -25,6 +25,10 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     fields: Annotated[tuple[str, ...], Meta(max_length=limits.FIELDS)] = ()
     explain: bool = False
     now: Annotated[str | float | None, Meta(description="The request's clock, for replay")] = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.user, int):
+            id_text(self.user)
 
 
 class Recommendation(Struct, omit_defaults=True):

@@ -12,6 +12,7 @@ from nextpick.api.http.exchange import exchange_of
 from nextpick.api.http.overload import Overloaded
 from nextpick.core import limits
 from nextpick.core.errors import InvalidInput, TooLarge
+from nextpick.core.json_size import check_containers
 
 Value = TypeVar("Value")
 
@@ -44,6 +45,7 @@ async def read_body(request: HttpRequest, limit: int = limits.BODY_BYTES) -> byt
 
 def decode(body: bytes, decoder: msgspec.json.Decoder[Value], noun: str) -> Value:
     """`noun` is what errors call the value, or each member of a list."""
+    check_containers(body, "The body")
     try:
         # Windows tools put a byte order mark on the file that `curl -d @FILE` then sends.
         return decoder.decode(body.removeprefix(codecs.BOM_UTF8))

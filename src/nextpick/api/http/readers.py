@@ -1,9 +1,7 @@
 """/v1/readers, and the posts of the sources that they follow."""
 
-import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from litestar import Router, delete, get, post
@@ -13,6 +11,7 @@ from msgspec import Meta, Struct, json
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.bodies import decode, read_body
 from nextpick.api.http.openapi import Body
+from nextpick.api.http.overload import Threads
 from nextpick.api.http.path_segments import id_segment
 from nextpick.api.http.reading import in_reader_thread
 from nextpick.api.http.writing import in_writer_thread
@@ -31,7 +30,7 @@ Texts = Annotated[list[str], Meta(max_length=limits.LIST_VALUES, description="Wh
 Sources = Annotated[list[str], Meta(max_length=limits.LIST_VALUES)]
 
 # A reader's feed may take the whole timeout, and must not hold up the threads that store events.
-_fetchers = ThreadPoolExecutor(max_workers=16, thread_name_prefix="link")
+_fetchers = Threads("link", 16)
 
 
 class Registration(Struct, forbid_unknown_fields=True):
@@ -77,8 +76,7 @@ async def link_reader(request: HttpRequest) -> Reader:
     """Takes texts, a feed or both. The feed is read before the reply, and again each day."""
     asked = decode(await read_body(request, BODY_BYTES), _link, "Link")
     project, id = request.auth.project, id_segment(request)
-    loop = asyncio.get_running_loop()
-    await loop.run_in_executor(_fetchers, lambda: link(project, id, asked.feed, asked.texts, time.time()))
+    await _fetchers.run(lambda: link(project, id, asked.feed, asked.texts, time.time()))
     return await in_writer_thread(lambda: readers.reader(project, id))
 
 

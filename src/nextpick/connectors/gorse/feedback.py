@@ -24,6 +24,7 @@ from nextpick.connectors.gorse.times import read_time, written_time
 from nextpick.connectors.gorse.wire import Feedback
 from nextpick.core import limits
 from nextpick.core.errors import TooLarge
+from nextpick.core.intake import id_text
 from nextpick.core.records import Event, Record, Retraction
 from nextpick.core.times import MINUTE
 
@@ -92,7 +93,7 @@ def as_event(
     sent: Feedback, declared: Mapping[str, str], now: float, token: str | None, *, replaces: bool, zone: tzinfo = UTC
 ) -> Event:
     """With no `token`, the id comes from the content, so that storing it again changes nothing."""
-    name, user, item, value = sent.feedback_type, str(sent.user_id), str(sent.item_id), sent.value + 0.0
+    name, user, item, value = sent.feedback_type, id_text(sent.user_id), id_text(sent.item_id), sent.value + 0.0
     time, updated = read_time(sent.timestamp, zone), read_time(sent.updated, zone)
     text, flags = sent.comment or None, "r" if replaces else ""
     if sent.labels is not None or updated not in (None, time):

@@ -13,6 +13,7 @@ from nextpick.connectors.files.report import FileReport
 from nextpick.connectors.files.table import Table
 from nextpick.core.errors import InvalidInput
 from nextpick.core.input_settings import Reading
+from nextpick.core.json_size import check_containers
 
 ABSENT: Any = object()
 
@@ -33,6 +34,7 @@ def for_settings(message: str) -> str:
 
 
 def json_object(content: bytes | str) -> dict[str, Any]:
+    check_containers(content.encode() if isinstance(content, str) else content, "It")
     try:
         row = msgspec.json.decode(content)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

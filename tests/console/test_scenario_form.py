@@ -2,10 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from nextpick.cli.scenario_files import load_scenario
 from nextpick.console.scenario_form import form_of, scenario_in
 from nextpick.console.visit import Visit
 from nextpick.console.wording import Wording
 from nextpick.control.scenario_documents import as_document, read_scenario
+from nextpick.core.errors import InvalidInput
 from nextpick.ranking.built_in import built_in_scenarios
 
 ELABORATE = {
@@ -35,3 +37,12 @@ def test_a_save_over_someone_elses_or_under_a_taken_name_is_refused(operator, pr
     for stale in ({"name": "home", "expected": 1}, {"name": "home"}, {"name": "popular"}):
         assert operator.submit("/scenario/save", description="third", **stale).status_code == 409
     assert project.scenarios.live("home").scenario.description == "second"
+
+
+@pytest.mark.parametrize("number", ["nan", "-inf", "1e999"])
+def test_a_number_that_is_not_finite_is_refused_and_not_left_out(operator, tmp_path, number):
+    written = f"function_score = {{boost = {number}}}"
+    assert "not a finite number" in operator.submit("/scenario/save", name="home", rest=written).text
+    (tmp_path / "home.toml").write_text(written)
+    with pytest.raises(InvalidInput, match="not a finite number"):
+        load_scenario(tmp_path / "home.toml")

@@ -34,7 +34,7 @@ def load_scenario(path: Path) -> tuple[str, "Scenario"]:
 
 def load_document(path: Path, noun: str) -> dict[str, Any]:
     """JSON or TOML, by the file's name."""
-    from nextpick.control.scenario_documents import DOCUMENT_BYTES
+    from nextpick.control.scenario_documents import DOCUMENT_BYTES, read_toml
 
     with path.open("rb") as file:
         content = file.read(2 * DOCUMENT_BYTES + 1)
@@ -43,7 +43,7 @@ def load_document(path: Path, noun: str) -> dict[str, Any]:
     is_json = path.suffix.lower() == ".json"
     try:
         text = content.decode("utf-8-sig")
-        document = msgspec.json.decode(text, type=dict[str, Any]) if is_json else tomllib.loads(text)
+        document = msgspec.json.decode(text, type=dict[str, Any]) if is_json else read_toml(text)
     except UnicodeDecodeError as error:
         number = error.object[: error.start].count(b"\n") + 1
         raise InvalidInput(f"{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -51,6 +51,9 @@ def load_document(path: Path, noun: str) -> dict[str, Any]:
         # Quoted with escapes, since the cause is often a character that cannot be seen.
         place = re.search(r"at line ([0-9]+)", str(error))
         line = f" The line is {text.split(chr(10))[int(place[1]) - 1][:60]!r}." if place else ""
+        if offset := re.search(r"\(byte ([0-9]+)\)", str(error)):
+            number = text.encode().count(b"\n", 0, int(offset[1])) + 1
+            line = f" That is on line {number}."
         raise InvalidInput(f"{path} is not {noun} in {'JSON' if is_json else 'TOML'}: {error}.{line}") from None
     return document
 

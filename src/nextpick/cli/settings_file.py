@@ -11,13 +11,22 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import inspect
 
+from nextpick.cli.settings_meanings import first_mistake
 from nextpick.core.errors import InvalidInput, did_you_mean
 from nextpick.core.settings import Settings
-from nextpick.core.times import parse_duration
+from nextpick.core.times import DURATION
 
 SETTINGS_FILE = "nextpick.toml"
 
 _Key: TypeAlias = tuple[str, ...]
+_KINDS = {
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a [list]",
+    "object": "a table",
+}
 
 
 def load_settings(path: Path) -> Settings:
@@ -27,21 +36,25 @@ def load_settings(path: Path) -> Settings:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InvalidInput(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidInput(f"{path} is not valid TOML: {error}.{_quoted_line(text, str(error))}") from None
-    if (fault := _fault(document)) is None:
-        return msgspec.convert(document, Settings)
-    key = _culprit(document, fault)
-    raise InvalidInput(f'{path}, line {_line_of(key, text)}, "{".".join(key)}": {_reworded(fault, key)}')
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(_syntax_fault(path, text, error)) from None
+    if (fault := _fault(document)) is not None:
+        key = _culprit(document, fault)
+        cause = _reworded(fault, key)
+    elif mistake := first_mistake(settings := msgspec.convert(document, Settings)):
+        key, cause = mistake
+    else:
+        return settings
+    raise InvalidInput(f'{path}, line {_line_of(key, text)}, "{".".join(key)}": {cause}')
 
 
 def _fault(document: dict[str, Any]) -> str | None:
-    try:
-        parse_duration(msgspec.convert(document, Settings).training.max_age)
-    except (msgspec.ValidationError, InvalidInput) as error:
-        return str(error)
     if any(isinstance(value, float) and not math.isfinite(value) for _, value in _entries(document)):
         return "Expected a finite number"
+    try:
+        msgspec.convert(document, Settings)
+    except (msgspec.ValidationError, InvalidInput) as error:
+        return str(error)
     return None
 
 
@@ -67,16 +80,33 @@ def _culprit(document: dict[str, Any], fault: str) -> _Key:
     return culprit
 
 
-def _line_of(key: _Key, text: str) -> int:
-    """tomllib keeps no positions, so this finds the shortest start of the file that holds the key."""
+def _line_of(key: _Key | None, text: str) -> int:
+    """Where the key starts or, for None, the statement that cannot be read. tomllib keeps no positions."""
     lines = text.split("\n")
     complete = 0
     for end in range(1, len(lines) + 1):
-        with suppress(tomllib.TOMLDecodeError):
+        with suppress(ValueError, RecursionError):
             if any(found == key for found, _ in _entries(tomllib.loads("\n".join(lines[:end])))):
                 break
             complete = end
     return complete + 1
+
+
+def _syntax_fault(path: Path, text: str, error: Exception) -> str:
+    """Only the start of the line is quoted, since a value may be a password."""
+    found = re.search(r"at line ([0-9]+)", str(error))
+    noticed, number = int(found[1]) if found else None, _line_of(None, text)
+    line = text.split("\n")[number - 1]
+    cause = "It is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    cure = "" if noticed == number else " Is a bracket or a quote left open?"
+    if unseen := re.search(r"[\u00a0\u200b-\u200f\u2018\u2019\u201c-\u201e\u3000\ufeff\uff01-\uff5e\0]", line):
+        cure = f" It has the character U+{ord(unseen[0]):04X}. Retype it with plain spaces, quotes and signs."
+    elif re.search("twice|Cannot overwrite", cause):
+        cure = " The file has this already. Keep one, and put a heading's lines under the first."
+    elif "\\" in line:
+        cure = " Put text that has a backslash in single quotes."
+    start = line.partition("=")[0].strip()[:60]
+    return f"{path}, line {number}: this is not valid TOML. {cause}.{cure} The line starts: {start}"
 
 
 def _reworded(fault: str, key: _Key) -> str:
@@ -86,7 +116,11 @@ def _reworded(fault: str, key: _Key) -> str:
         return f"there is no such setting.{did_you_mean(key[-1], known)} The settings here are {', '.join(known)}."
     if cause.startswith("Invalid enum value") and (known := _choices(key)):
         return f"{cause.removeprefix('Invalid enum value ')} is not one of {', '.join(known)}."
-    return f"{cause}."
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", cause):
+        return f'this table needs the setting "{missing[1]}".'
+    if cause.endswith(repr(DURATION)):
+        return 'Expected a duration, such as "30s", "5m", "12h" or "7d".'
+    return re.sub(r"`(\w+)(?: \| null)?`", lambda kind: _KINDS.get(kind[1], kind[0]), cause) + "."
 
 
 def _choices(key: _Key) -> list[str]:
@@ -100,10 +134,3 @@ def _choices(key: _Key) -> list[str]:
     if isinstance(kind, inspect.StructType):
         return [field.encode_name for field in kind.fields]
     return [str(value) for value in kind.values] if isinstance(kind, inspect.LiteralType) else []
-
-
-def _quoted_line(text: str, message: str) -> str:
-    found = re.search(r"at line ([0-9]+)", message)
-    lines = text.split("\n")
-    line = lines[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
-    return f" The line starts: {line.partition('=')[0].strip()[:60]}"

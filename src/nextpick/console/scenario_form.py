@@ -1,12 +1,11 @@
 """A scenario as the editor's form has it. The usual keys have a field each; rules and the rest are TOML."""
 
-import tomllib
 from typing import Any, NamedTuple
 
 import tomli_w
 
 from nextpick.console.visit import Visit
-from nextpick.control.scenario_documents import as_document, read_scenario
+from nextpick.control.scenario_documents import as_document, read_scenario, read_toml
 from nextpick.core.errors import InvalidInput
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.sources.roster import SOURCES
@@ -49,7 +48,7 @@ def scenario_in(visit: Visit) -> Scenario:
 
 def _toml(visit: Visit, name: str, label: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(visit.exact(name))
+        return read_toml(visit.exact(name))
     except (ValueError, RecursionError) as error:
         raise InvalidInput(visit.say("{label}: this is not TOML. {cause}.", label=label, cause=error)) from None
 

@@ -1,6 +1,8 @@
 """A scenario as people write it, in JSON or TOML: read strictly, checked against the project, and written back."""
 
+import math
 import re
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, get_args
@@ -26,6 +28,17 @@ _FAULT = re.compile(r"(?P<cause>.*?)(?: - at `\$\.?(?P<place>.*)`)?", re.DOTALL)
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 _RULE_PLACE = re.compile(r"rules\[([0-9]+)\]")
 _BLANK = msgspec.structs.asdict(Scenario())
+
+
+def read_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError for `nan` and `inf` too, which JSON would store as null, and so as a key left out."""
+
+    def finite(written: str) -> float:
+        if not math.isfinite(number := float(written)):
+            raise ValueError(f"{written[:60]} is not a finite number")
+        return number
+
+    return tomllib.loads(text, parse_float=finite)
 
 
 def read_scenario(document: Mapping[str, Any]) -> Scenario:

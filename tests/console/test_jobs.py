@@ -1,15 +1,19 @@
 import multiprocessing
 import os
+import re
 import signal
 import time
 
 import pytest
 
+from nextpick.cli.serving.job_imports import check_upload
 from nextpick.cli.serving.job_running import running_jobs
+from nextpick.control.documents import write_documents
 from nextpick.control.job_kinds import Check, Evaluate, Train
 from nextpick.control.jobs import MOST_KEPT, MOST_WAITING, Jobs, Stage
 from nextpick.control.uploads import MOST_UPLOADS, Uploads
 from nextpick.core.errors import Conflict, NotFound
+from nextpick.core.progress import silently
 from tests.cli.servers import eventually
 
 
@@ -87,3 +91,18 @@ def test_uploads_are_bounded_and_expire_with_what_was_said_of_them(admin, projec
     uploads.discard_before(time.time() + 1)
     jobs.forget_files_before(3)
     assert (uploads.ids(), [job.work for job in jobs.list("default")]) == ([], [Train()])
+
+
+def test_the_check_of_a_replacing_import_counts_the_items_that_would_go(operator, project, jobs):
+    write_documents(project, "item", [{"id": "a"}, {"id": "b"}, {"id": "c", "available": False}], 1, partial=False)
+    upload, path = Uploads(project.folder).make_room("items.csv")
+    path.write_text("id,title\na,Apple\nd,Date\n")
+    before = project.log.last_position()
+    for options, shown in (({}, []), ({"replace": True}, ["1"])):
+        id = jobs.start("default", Check(what="items", upload=upload, options=options), time.time()).id
+        job, lock = jobs.claim("files", time.time())
+        jobs.finish(job, "done", time.time(), check_upload(project, job.work, silently))
+        lock.release()
+        page = operator.get(f"/console/import/file?job={id}").text
+        assert re.findall(r"would become unavailable: (\d+)", page) == shown
+    assert project.log.last_position() == before

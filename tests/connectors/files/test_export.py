@@ -2,7 +2,7 @@ import csv
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -128,6 +128,22 @@ def test_no_exported_cell_is_a_formula(project):
     with (project.folder / "out.csv").open(newline="") as stream:
         starts = {cell[0] for row in csv.reader(stream) for cell in row if cell}
     assert starts == {"'", "i", "t"}
+
+
+@settings(max_examples=25)
+@given(st.lists(st.text('=+-@＝;,\t\r\n" \\a', min_size=1, max_size=5), min_size=8, max_size=20))
+@example(["a;=1+1;", 'a;"=1', "a\t=1", "a\n=1", "＝1", "a\\;@1"])
+def test_nor_is_any_where_a_spreadsheet_splits_at_semicolons_or_tabs(texts):
+    items = [{"id": f"i{n}", "title": text, "category": [text], "group": text} for n, text in enumerate(texts)]
+    with small_project() as project, small_project() as other:
+        project.log.append(edit_records("item", items, project.field_types("item"), NOW))
+        export_documents("item", path := project.folder / "out.csv", project)
+        for separator in ",;\t":
+            with path.open(newline="", encoding="utf-8") as stream:
+                cells = [cell for row in csv.reader(stream, delimiter=separator) for cell in row]
+            assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))]
+        other.load("item", path)
+        assert other.items() == project.items()
 
 
 def test_a_failed_export_leaves_the_old_file(project, monkeypatch):

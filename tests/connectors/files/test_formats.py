@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import sys
 from datetime import UTC, datetime
 
 import polars as pl
@@ -10,8 +11,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick.connectors.files import reading
-from nextpick.connectors.files.formats import text
+from nextpick.connectors.files import table
+from nextpick.connectors.files.formats import json_records, text
 from nextpick.core.errors import InvalidInput, TooLarge
 from tests.connectors.files.projects import small_project
 
@@ -139,6 +140,8 @@ def test_another_encoding_is_refused_until_it_is_named(project, encoding):
         ('{"user": "a", "item": ["b"], "type": "view"}', "must hold text"),
         ('[{"user": "a"},\n{"user": }]', "line 2"),
         ('{"user": ' + "[" * 100_000, "not JSON"),
+        ("user,item,type\na,b,view\n" + "," * 20_000, "line 3 has over 20,000 cells"),
+        ('user,item,type\n"a",b,view\n' + "," * 20_000, "line 3 has over 20,000 cells"),
         ("user,item,item\na,b,c\n", '2 columns named "item"'),
         (workbook(A=[["user", "item"], [1, 2]], B=[["user", "item"], [1, 2]]), "--sheet"),
         (workbook(A=[[], ["user", "item", "type"], [1, 2, "view"], [1, 2, "stare"]]), "row 4"),
@@ -152,9 +155,43 @@ def test_a_broken_file_is_refused_with_its_place(project, content, message):
 
 
 def test_a_gzip_file_may_not_unpack_without_bound(project, monkeypatch):
-    monkeypatch.setattr(reading, "UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(table, "UNPACKED_BYTES", 1000)
     with pytest.raises(TooLarge, match="unpacks to over"):
         project.load("event", gzip.compress(b"\n" * 10**7))
+
+
+LONG = pl.lit("a" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cell"),
+    [(10**7, pl.lit(True)), (100, LONG), (100, pl.struct(a=pl.concat_list(LONG))), (100, LONG.cast(pl.Categorical))],
+    ids=["many rows", "text", "nested", "categorical"],
+)
+def test_nor_may_a_parquet_file(project, monkeypatch, rows, cell):
+    monkeypatch.setattr(table, "UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("nextpick.connectors.files.formats.parquet.UNPACKED_RATIO", 50)
+    content = parquet(pl.select(id=pl.repeat(True, rows)).with_columns(cell=cell))
+    with pytest.raises(TooLarge, match="unpacks to over"):
+        project.load("item", content)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the limit on memory")
+def test_a_stray_cell_far_from_the_table_is_named_and_ends_no_process(project):
+    with xlsxwriter.Workbook(path := project.folder / "items.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["id", "a"])
+        book.worksheets()[0].write("XFD1048576", "x")
+    with pytest.raises(TooLarge, match="stray cells"):
+        project.load("item", path)
+
+
+@pytest.mark.parametrize(
+    "content", ['[{"id": 1, "a": [MANY]}]', '{"id": 1, "a": [MANY]}', '[{"id": 1}' + ",0" * 99 + "]"]
+)
+def test_json_may_not_build_without_bound(project, monkeypatch, content):
+    monkeypatch.setattr(json_records, "DOCUMENT_CONTAINERS", 50)
+    with pytest.raises(TooLarge, match="over 50 "):
+        project.load("item", content.replace("MANY", ",".join(["[]"] * 60)))
 
 
 IDS = st.text('ab,;|\t"\n\r é', max_size=6).map(lambda middle: f"x{middle}y")

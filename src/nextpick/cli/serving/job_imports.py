@@ -33,7 +33,7 @@ def check_upload(project: Project, work: Check, progress: Progress) -> dict[str,
     found: dict[str, Any] = {"columns": [], "sample": [], "mapping": {}, "problem": None}
 
     def stop(report: FileReport) -> None:
-        found.update(_described(report))
+        found.update(_described(report), withdrawing=report.withdrawing)
         raise _Checked
 
     with _beside_upload(project, work) as path:

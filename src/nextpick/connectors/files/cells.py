@@ -19,17 +19,32 @@ EXACT = "'\""
 MISSING = ["", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "null", "none", "nil", "nat", "\\n"]
 
 _FORMULA = re.compile(r"'*[=+\-@]")
+# East Asian spreadsheets run the full-width signs too. And one that splits at semicolons or tabs sees no quotes
+# around a cell after the first, so for it a new cell starts at each of those, and at each line break.
+_SIGN = r"[=+\-@＝＋－＠]"
+_HIDDEN_FORMULA = re.compile(rf'^[＝＋－＠]|[;\t\n][ "]*{_SIGN}')
+_SEMICOLON_BEFORE_SIGN = re.compile(rf';(?=[ "]*{_SIGN})')
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
 def escape(text: str) -> str:
-    if not text or text != text.strip() or text.startswith(EXACT) or _CONTROL.search(text):
+    if (
+        not text
+        or text != text.strip()
+        or text.startswith(EXACT)
+        or _CONTROL.search(text)
+        or _HIDDEN_FORMULA.search(text)
+    ):
         return escape_exactly(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def escape_exactly(text: str) -> str:
-    return "'" + msgspec.json.encode(text).decode()
+    return "'" + json_cell(text)
+
+
+def json_cell(value: Any) -> str:
+    return _SEMICOLON_BEFORE_SIGN.sub(r"\\u003b", msgspec.json.encode(value).decode())
 
 
 def unescape(cell: str) -> str:

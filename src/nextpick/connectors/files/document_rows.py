@@ -16,6 +16,7 @@ from nextpick.connectors.files.names import folded
 from nextpick.connectors.files.numbers import decimal_marks, parse_numbers
 from nextpick.connectors.files.options import ImportOptions
 from nextpick.connectors.files.table import DOCUMENT_ROWS, Table
+from nextpick.core import limits
 from nextpick.core.fields import FieldType
 from nextpick.core.times import format_time
 
@@ -126,9 +127,9 @@ def _list(cell: str, separators: str) -> Any:
     if cell.startswith("["):
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(cell)
-        # pandas writes lists as Python does.
+        # pandas writes lists as Python does. Python's parser takes hundreds of bytes for each value.
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(cell)
+            return ast.literal_eval(cell) if len(cell) <= limits.TEXT_LENGTH else cell
     if not separators or cell.startswith(EXACT):
         return _text(cell)
     return [member.strip() for member in re.split(separators, _text(cell)) if member.strip()]

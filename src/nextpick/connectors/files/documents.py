@@ -42,6 +42,7 @@ def import_documents(
     if options.replace and subject != "item":
         raise InvalidInput("--replace applies only to items.")
     known = described.field_types(subject)
+    absent: list[str] = []
     with scratch_folder() as scratch:
         tables = [from_gorse(read_table(path, scratch, subject, options), subject, options) for path in paths]
         mapped = [(table, map_documents(table, subject, own, known)) for table, own in tables]
@@ -53,6 +54,9 @@ def import_documents(
             checked.add(_edits(subject, rows, table, types, checked.named, now, progress))
             if fields := [f"{field} ({new[field]})" for field in sources if field in new]:
                 table.report.note(f"New fields: {', '.join(fields)}.")
+            if options.replace and table is tables[-1][0]:
+                absent = [item for item in available_items(log, described) if item not in checked.named]
+                table.report.withdrawing = len(absent)
             on_checked(table.report)
             table.report.check(skip_bad_rows=options.skip_bad_rows)
             if options.replace and table.report.bad_rows.keys() - {_BAD_VALUE, _NO_ID}:
@@ -70,10 +74,8 @@ def import_documents(
         progress(f"Storing {subject}s", len(checked.counts), len(checked.counts))
     if checked.repeats:
         imported.notes.append(f"{counted(checked.repeats, 'row')} repeated an id. The last row of each id was kept.")
-    if options.replace:
-        absent = [item for item in available_items(log, described) if item not in checked.named]
-        edits = (Edit("item", item, {"available": False}, now, partial=True) for item in absent)
-        imported.withdrawn = sum(_append(log, edits))
+    withdrawals = (Edit("item", item, {"available": False}, now, partial=True) for item in absent)
+    imported.withdrawn = sum(_append(log, withdrawals))
     return imported
 
 

@@ -1,12 +1,16 @@
 """Opens a file of any format as a table."""
 
+import fcntl
 import gzip
+import os
+import shutil
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from uuid import uuid4
 
 from nextpick.connectors.files.formats.delimited import read_delimited
@@ -16,21 +20,44 @@ from nextpick.connectors.files.formats.spreadsheet import read_spreadsheet
 from nextpick.connectors.files.formats.text import LINE_CHARACTERS, text_blocks
 from nextpick.connectors.files.options import ImportOptions, Kind
 from nextpick.connectors.files.report import FileReport
-from nextpick.connectors.files.table import Table
-from nextpick.core.errors import InvalidInput, TooLarge, Unavailable
+from nextpick.connectors.files.table import Table, check_unpacked
+from nextpick.core.errors import InvalidInput, Unavailable
+from nextpick.core.times import MINUTE
 
-# A gzip file may unpack to the larger of these. Real tables shrink some 5 to 30 times.
-UNPACKED_BYTES = 2**30
+# Real tables shrink some 5 to 30 times.
 UNPACKED_RATIO = 200
+_SCRATCH_PREFIX = "nextpick-import-"
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     try:
-        with TemporaryDirectory(prefix="nextpick-") as folder:
+        _remove_abandoned()
+        with TemporaryDirectory(prefix=_SCRATCH_PREFIX) as folder, _locked(Path(folder)):
             yield Path(folder)
     except OSError as error:
         raise Unavailable(f"A file could not be used: {error}. If the disk is full, free some or set TMPDIR.") from None
+
+
+def _remove_abandoned() -> None:
+    """An import that was killed leaves users' rows behind, where no erasure reaches."""
+    for folder in Path(gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            found = folder.lstat()
+            # A new folder may not be locked yet.
+            if found.st_uid == os.getuid() and found.st_mtime < time.time() - MINUTE:
+                with _locked(folder):
+                    shutil.rmtree(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def read_table(path: Path, scratch: Path, kind: Kind, options: ImportOptions) -> Table:
@@ -71,13 +98,11 @@ def _signature(path: Path) -> bytes:
 
 
 def _unpacked(path: Path, scratch: Path) -> Path:
-    limit = max(UNPACKED_BYTES, UNPACKED_RATIO * path.stat().st_size)
-    target = scratch / uuid4().hex
+    target, allowed = scratch / uuid4().hex, UNPACKED_RATIO * path.stat().st_size
     try:
         with gzip.open(path) as packed, target.open("wb") as unpacked:
             while chunk := packed.read(2**20):
-                if packed.tell() > limit:
-                    raise TooLarge(f"{path} unpacks to over {limit:,} bytes, the limit for its size. Unpack it first.")
+                check_unpacked(packed.tell(), allowed, str(path), "Unpack it first.")
                 unpacked.write(chunk)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InvalidInput(f"{path} is a damaged gzip file ({error}). Copy or export it again.") from None

@@ -12,7 +12,10 @@ EXAMPLES = 10
 
 @dataclass
 class FileReport:
-    """`unit` is what the file's places are counted in: lines, rows or records. `rows` counts the good ones."""
+    """`unit` is what the file's places are counted in: lines, rows or records. `rows` counts the good ones.
+
+    The last file of a replacing import says how many items that import is `withdrawing`.
+    """
 
     name: str
     unit: str = "line"
@@ -20,6 +23,7 @@ class FileReport:
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rows: int = 0
+    withdrawing: int | None = None
     bad_rows: Counter[str] = field(default_factory=Counter)
     _examples: list[tuple[int, str]] = field(default_factory=list)
 

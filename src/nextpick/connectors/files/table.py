@@ -12,6 +12,8 @@ from nextpick.core.errors import TooLarge
 from nextpick.core.fields import FieldType
 
 COLUMNS = 2000
+# A packed file of any size may unpack to this.
+UNPACKED_BYTES = 2**30
 _BATCH_ROWS, _BATCH_CELLS = 200_000, 2_000_000
 # Each append holds the log's write lock, and a running server waits for it.
 CHUNK_RECORDS = 10_000
@@ -63,6 +65,11 @@ class Table:
 
 def batch_rows(width: int) -> int:
     return min(_BATCH_ROWS, _BATCH_CELLS // max(width, 1))
+
+
+def check_unpacked(size: int, allowed: int, name: str, cure: str) -> None:
+    if size > (limit := max(UNPACKED_BYTES, allowed)):
+        raise TooLarge(f"{name} unpacks to over {limit:,} bytes, the limit for its size. {cure}")
 
 
 def check_width(width: int, name: str) -> None:

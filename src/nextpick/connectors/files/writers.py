@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 import polars as pl
 
-from nextpick.connectors.files.cells import escape, escape_exactly, tidy, whole
+from nextpick.connectors.files.cells import escape, escape_exactly, json_cell, tidy, whole
 from nextpick.connectors.files.document_rows import NO_GENRES
 from nextpick.connectors.files.formats.grid import FOOTER
 from nextpick.connectors.files.formats.parquet import TYPES_KEY
@@ -90,7 +90,7 @@ def _is_inferred(table: Table, name: str, kind: FieldType) -> bool:
 
 
 def _csv_lines(columns: list[pl.Series]) -> str:
-    # A spreadsheet set to split at semicolons or tabs must not find the start of a formula inside a cell.
+    # Any separator that an import might take for the file's own is quoted.
     quoted = [
         pl.when(column.str.contains('[",;|\t\n]'))
         .then('"' + column.str.replace_all('"', '""') + '"')
@@ -102,7 +102,7 @@ def _csv_lines(columns: list[pl.Series]) -> str:
 
 def _cell(value: Any, name: str, kind: FieldType | None) -> str | None:
     if not isinstance(value, str):
-        return None if value is None else msgspec.json.encode(whole(value)).decode()
+        return None if value is None else json_cell(whole(value))
     misread = (
         (name == "id" and (value == "id" or FOOTER.match(value)))
         or (kind == "list" and (value == NO_GENRES or value.startswith("[") or not {"|", ",", ";"}.isdisjoint(value)))

@@ -17,10 +17,12 @@ from nextpick.connectors.files.mapping import recognised
 from nextpick.connectors.files.options import ImportOptions, Kind
 from nextpick.connectors.files.report import FileReport, empty_file
 from nextpick.connectors.files.table import Table
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, TooLarge
 
 SEPARATORS = (",", "\t", ";", "::", "|")
 _SAMPLE_CHARACTERS = 2**18
+# More than the limit on columns: a spreadsheet may pad each row with empty cells, to its own 16,384.
+_ROW_CELLS = 20_000
 _MOVIELENS: dict[tuple[Kind, int], str] = {
     ("event", 3): "user,item,rating",
     ("event", 4): "user,item,rating,time",
@@ -50,7 +52,7 @@ def _sample(text: str, separator: str) -> list[list[str]]:
         if separator == "::"
         else csv.reader(lines, delimiter=separator, skipinitialspace=True)
     )
-    return list(islice((row for row in rows if "".join(row).strip()), HEAD_ROWS))
+    return list(islice((row[:_ROW_CELLS] for row in rows if "".join(row).strip()), HEAD_ROWS))
 
 
 def _fitness(rows: list[list[str]], kind: Kind, options: ImportOptions) -> tuple[int, ...]:
@@ -77,12 +79,20 @@ def _grid(blocks: Iterator[str], separator: str, report: FileReport) -> Iterator
     line = 1
     for block in blocks:
         if separator == "::" or '"' not in block:
-            cells = pl.Series(with_plain_line_ends(block).split("\n")).str.split(separator)
+            texts = pl.Series(with_plain_line_ends(block).split("\n"))
+            for index in (texts.str.len_bytes() >= _ROW_CELLS).arg_true():
+                _check_cells(texts[index].count(separator) + 1, report, line + index)
+            cells = texts.str.split(separator)
             yield pl.DataFrame({"line": pl.int_range(line, line + len(cells), eager=True), "cells": cells})
             line += len(cells)
         else:
             frame, line = _quoted_rows(block, blocks, line, separator, report)
             yield frame
+
+
+def _check_cells(count: int, report: FileReport, line: int) -> None:
+    if count > _ROW_CELLS:
+        raise TooLarge(f"{report.place(line)} has over {_ROW_CELLS:,} cells, which is the limit. Is it a table?")
 
 
 def _quoted_rows(
@@ -121,6 +131,7 @@ def _quoted_rows(
                 raise InvalidInput(f"{report.place(line)}: a quote is opened and not closed. {cure}") from None
             report.reject(line, "misplaced quote", f"a quote is out of place. {cure}")
         else:
+            _check_cells(len(row), report, line)
             starts += [line] * len(row)
             cells += row
     flat = pl.DataFrame({"line": starts, "cells": cells}, schema={"line": pl.Int64, "cells": pl.String})

@@ -11,8 +11,9 @@ import polars as pl
 from nextpick.connectors.files.formats.text import with_plain_line_ends
 from nextpick.connectors.files.table import Table, batch_rows, check_width
 from nextpick.core.errors import InvalidInput, TooLarge
+from nextpick.core.json_size import check_containers
 
-DOCUMENT_BYTES = 256 * 2**20
+DOCUMENT_BYTES, DOCUMENT_CONTAINERS = 256 * 2**20, 10_000_000
 # An array, an object spread over lines, or an object that starts with a list of objects, such as {"items": [{...
 _DOCUMENT = re.compile(r'\s*(\[|\{[ \t]*[\r\n]|\{\s*"[^"]*"\s*:\s*\[\s*\{)')
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
@@ -30,6 +31,8 @@ def read_json(table: Table, blocks: Iterator[str]) -> None:
         numbered = {}
         for text in with_plain_line_ends(block).split("\n"):
             line += 1
+            if len(text) > DOCUMENT_CONTAINERS:
+                check_containers(text.encode(), table.report.place(line), DOCUMENT_CONTAINERS)
             try:
                 if text and not text.isspace():
                     numbered[line] = msgspec.json.decode(text)
@@ -44,6 +47,7 @@ def _document(blocks: Iterator[str], name: str) -> list[Any]:
         content += block.encode()
         if len(content) > DOCUMENT_BYTES:
             raise TooLarge(f"{name} is over {DOCUMENT_BYTES:,} bytes, the limit for JSON. Use JSON Lines.")
+    check_containers(content, name, DOCUMENT_CONTAINERS)
     try:
         document = msgspec.json.decode(content)
     except _UNREADABLE as error:
@@ -52,6 +56,8 @@ def _document(blocks: Iterator[str], name: str) -> list[Any]:
             f"{name}, line {line}: {_cause(error, content)}. It takes an array of objects, or one object a line."
         ) from None
     if isinstance(document, list):
+        if len(document) > DOCUMENT_CONTAINERS:
+            raise TooLarge(f"{name} has over {DOCUMENT_CONTAINERS:,} records, the limit for JSON. Use JSON Lines.")
         return document
     lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     return lists[0] if len(lists) == 1 else [document]

@@ -1,5 +1,6 @@
 """Sets two contestants side by side, and says whether the ratio reaches its target."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from itertools import cycle
@@ -24,8 +25,7 @@ class Figure(NamedTuple):
 
     @property
     def misses(self) -> bool:
-        ratio = self.ours / self.theirs
-        return ratio < (self.least or 0) or (self.most is not None and ratio > self.most)
+        return not (self.least or 0) <= self.ours / self.theirs <= (self.most or math.inf)
 
     def __str__(self) -> str:
         ours, theirs = (

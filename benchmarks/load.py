@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import select
 import socket
 import time
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 PATIENCE = 60
 # `select` takes no more than 1,024.
 MOST_CONNECTIONS = 500
+_OVERLOADED = b"HTTP/1.1 503"
 
 
 class Failed(Exception):
@@ -58,7 +60,10 @@ def saturate(url: str, calls: Iterable[Call], connections: int, seconds: float =
 
 
 def at_fixed_times(url: str, timetable: Iterable[tuple[float, Call]]) -> list[Reply]:
-    """Sends on time however slow the replies are, and counts each one's wait from when it was due."""
+    """Sends on time however slow the replies are, and counts each one's wait from when it was due.
+
+    One that is refused for overload waits for ever.
+    """
     with _pool(url, MOST_CONNECTIONS) as pool:
         start = time.perf_counter()
         for offset, each in timetable:
@@ -67,7 +72,9 @@ def at_fixed_times(url: str, timetable: Iterable[tuple[float, Call]]) -> list[Re
             pool.send(each, start + offset)
         while pool.busy:
             pool.receive(PATIENCE)
-        return pool.replies
+        refused = [reply._replace(seconds=math.inf) for reply in pool.replies if reply.head.startswith(_OVERLOADED)]
+        pool.replies = [reply for reply in pool.replies if not reply.head.startswith(_OVERLOADED)]
+        return pool.replies + refused
 
 
 class _Pool:

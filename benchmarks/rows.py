@@ -1,5 +1,6 @@
 """The measurements. docs/performance.md gives the method of each."""
 
+import math
 import os
 import shutil
 import sqlite3
@@ -9,7 +10,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
-from statistics import mean, median, quantiles
+from statistics import mean, median
 from threading import Timer
 
 import polars as pl
@@ -97,7 +98,10 @@ def latency(bench: Bench) -> Iterator[Figure]:
             replies = at_fixed_times(server.url, sorted(timetable, key=lambda entry: entry[0]))
             times = [1000 * reply.seconds for reply in replies if b"/v1/recommend" in reply.call.message[:20]]
             measure = f"`for-you` at {rate:,.0f} a second, p99 {during}"
-            return Figure(measure, quantiles(times, n=100)[98], "Its median", median(times), "ms", most=4)
+            if refused := sum(math.isinf(reply.seconds) for reply in replies):
+                measure += f" ({refused:,} refused)"
+            slow = sorted(times)[len(times) * 99 // 100]
+            return Figure(measure, slow, "Its median", median(times), "ms", most=4)
 
         yield p99("while events arrive", STEADY_SECONDS)
         with _swapping(registry):

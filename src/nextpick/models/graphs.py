@@ -16,6 +16,7 @@ LINK_BUDGET = 2500
 EVERY_LINK: Any = np.int64(1 << 30)
 _FEWEST_LINKS = 4
 _LINKS_PER_LINE = 16
+_SHORTLIST = 256
 
 
 class Evidence(NamedTuple):
@@ -99,30 +100,59 @@ def follow_links(
 
 @kernel
 def best_rows(items: Ints, scores: Floats, gate: Mask, count: int) -> Ints:
-    """The rows of up to `count` open items for each column, with the highest scores above zero. Rows may repeat."""
+    """The rows of up to `count` open items for each column, with the highest scores above zero. Rows may repeat.
+
+    Of equals, the first are taken.
+    """
     count = min(count, len(items))
-    # The heap has a last place that never wins, so that choosing between two children needs no branch.
-    rows, heap = np.empty(count * scores.shape[1], np.int32), np.empty(count + 1, np.float32)
-    found, one, size = 0, np.uint64(1), np.uint64(count)
-    for column in range(scores.shape[1] if count else 0):
-        first, heap[count] = np.uint64(found), np.inf
-        for place in range(count):
-            heap[place], rows[found + place] = 0, -1
+    found, filled = np.empty(count * scores.shape[1], np.int32), 0
+    room = 4 * count + _SHORTLIST
+    rows, held_scores, floor = np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(1, np.float32)
+    bits, floor_bits = held_scores.view(np.int32), floor.view(np.int32)
+    for column in range(scores.shape[1] if count > 0 else 0):
+        held, least = 0, np.float32(0)
         for row in range(len(items)):
-            score = scores[row, column]
-            if score > heap[0] and items[row] < len(gate) and gate[items[row]]:
-                parent, child = np.uint64(0), one
-                while child < size:
-                    child += np.uint64(heap[child + one] < heap[child])
-                    if heap[child] >= score:
-                        break
-                    heap[parent], rows[first + parent] = heap[child], rows[first + child]
-                    parent, child = child, child + child + one
-                heap[parent], rows[first + parent] = score, row
-        for place in range(found, found + count):
-            rows[found] = rows[place]
-            found += rows[place] >= 0
-    return rows[:found]
+            if scores[row, column] > least and items[row] < len(gate):
+                rows[np.uint64(held)], held_scores[np.uint64(held)] = row, scores[row, column]
+                held += gate[np.uint32(items[row])]
+                if held == room:
+                    floor_bits[0] = _keep_highest(rows, bits, held, count)
+                    held, least = count, floor[0]
+        if held > count:
+            _keep_highest(rows, bits, held, count)
+        for place in range(min(held, count)):
+            found[filled] = rows[place]
+            filled += 1
+    return found[:filled]
+
+
+@kernel
+def _keep_highest(rows: Ints, keys: Ints, held: int, count: int) -> int:
+    """Moves the `count` highest keys to the front, in their order, and gives a floor that they all reach.
+
+    Positive floats are in the order of their bits. Finding the floor bit by bit has no branch to guess, as a heap has.
+    """
+    floor = 0
+    for bit in range(30, -1, -1):
+        reaching = _reaching(keys, held, floor | 1 << bit)
+        floor |= (reaching >= count) << bit
+        if reaching == count:
+            break
+    kept, ties = 0, count - _reaching(keys, held, floor + 1)
+    for place in range(held):
+        row, key = rows[place], keys[place]
+        rows[np.uint64(kept)], keys[np.uint64(kept)] = row, key
+        kept += (key > floor) | ((key == floor) & (ties > 0))
+        ties -= key == floor
+    return floor
+
+
+@kernel
+def _reaching(keys: Ints, held: int, floor: int) -> int:
+    count, least = np.int32(0), np.int32(floor)
+    for place in range(held):
+        count = np.int32(count + (keys[place] >= least))
+    return int(count)
 
 
 @kernel

@@ -45,6 +45,7 @@ def test_no_way_in_stores_an_id_that_is_too_long(api, project, refusal, id):
         *(("/api/feedback", [LIKE | {field: id}]) for field in ("UserId", "ItemId")),
         ("/api/item", {"ItemId": id}),
         ("/v1/recommend", {"user": id}),
+        *(("/v1/lists", body) for body in ({"user": id, "items": ["a"]}, {"user": "a", "items": [id]})),
         ("/v1/merge", {"guest": "a", "user": id}),
     ]
     for url, body in bodies:

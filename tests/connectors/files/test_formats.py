@@ -160,6 +160,16 @@ def test_a_gzip_file_may_not_unpack_without_bound(project, monkeypatch):
         project.load("event", gzip.compress(b"\n" * 10**7))
 
 
+@pytest.mark.parametrize(("kind", "beyond"), [(pl.Date, 2**31 - 1), (pl.Datetime("us", "Asia/Tokyo"), 2**63 - 1)])
+def test_a_date_beyond_the_calendar_is_a_bad_row(project, kind, beyond):
+    rows = pl.DataFrame({"user": "a", "item": "b", "time": pl.Series([0, beyond]).cast(kind)})
+    imported = project.load("event", parquet(rows), type="view", skip_bad_rows=True)
+    assert [event.time for event in project.events()] == [0]
+    assert f'row 2: "{beyond} (out of range)"' in imported.files[0].describe_bad_rows()
+    with pytest.raises(InvalidInput, match="outside the years"):
+        project.load("item", parquet(rows.select(id="item", days=pl.concat_list("time"))))
+
+
 LONG = pl.lit("a" * 100_000)
 
 

@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.spark_training PATH/sets/grocery [--times 1 10] [--contestants local 1 2] [--keep FOLDER]
 A size above 1 is generated, with so many times the events and users. One below 1 is that share of the real users.
-Each worker has one core, and all of them share this machine with the driver.
+Each worker has one core and a heap of 3 GB, and all of them share this machine with the driver.
 An imported data folder is used if you copy it to FOLDER/SET-TIMES, such as grocery-1. It loses its models.
 """
 
@@ -24,6 +24,7 @@ from testbed.spark import Spark
 
 COLUMNS = ["Events", "Training", "Time", "Beside local", "CPU, driver", "CPU, workers"]
 COLUMNS += ["Driver's Python", "Driver's Java", "Held-out NDCG"]
+EXECUTORS = {"PYSPARK_SUBMIT_ARGS": "--conf spark.executor.memory=3g pyspark-shell"}
 
 
 def nextpick(root, *arguments):
@@ -75,7 +76,7 @@ def watch(command, workers):
     """The workers' CPU time is sampled, since nobody waits for Spark's Python processes."""
     started, before, peaks, spent = time.perf_counter(), cpu_of_children(), [0, 0], {}
     with TemporaryFile("w+") as output:
-        process = psutil.Popen(command, stdout=output, stderr=output)
+        process = psutil.Popen(command, stdout=output, stderr=output, env=os.environ | EXECUTORS)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 java = [child for child in process.children() if child.name() == "java"]

@@ -54,7 +54,8 @@ class Spark(Server):
     def status(self) -> dict[str, Any]:
         """What the master's web page shows."""
         address = f"http://127.0.0.1:{self.web_port}/json/"
-        with suppress(OSError), build_opener(ProxyHandler({})).open(address, timeout=10) as reply:
+        # While the master starts, the page is not JSON.
+        with suppress(OSError, ValueError), build_opener(ProxyHandler({})).open(address, timeout=10) as reply:
             return json.load(reply)
         return {}
 

@@ -42,6 +42,8 @@ SMALL = {
     # Compiling each query takes longer than running it on so few rows.
     "spark.sql.codegen.wholeStage": "false",
 }
+# For a machine under load.
+PATIENT = 'kafka = { "kafka.default.api.timeout.ms" = "180000", "kafka.request.timeout.ms" = "90000" }'
 # Dies with one of a batch's files published and the others not.
 DYING_JOB = """
 import os, signal
@@ -96,7 +98,7 @@ def fleet(root, preset, spark, server_url, postgres_url, unique_name, monkeypatc
     @contextmanager
     def opened(lines='path = "warehouse"'):
         backends = f'database = "{postgres_url}"\nlog = "{server_url("kafka")}/{unique_name}"'
-        warehouse = f'engine = "spark"\n{lines}'
+        warehouse = f'engine = "spark"\n{PATIENT}\n{lines}'
         (root / "nextpick.toml").write_text(f'preset = "{preset}"\n[backends]\n{backends}\n[warehouse]\n{warehouse}')
         with project_in(root) as project:
             yield project

@@ -14,7 +14,7 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _CURES = {
     "JAVA_GATEWAY_EXITED": "Java did not start. Check that it is Java 17 or 21, and the spark.driver.* settings.",
     "Could not parse Master URL|Master must": "Give a master such as spark://host:7077, yarn or local[*].",
-    "No module named|Cannot run program|PYTHON_VERSION_MISMATCH": (
+    "No module named|Cannot run program|PYTHON_VERSION_MISMATCH|Extra positional arguments|Can't get attribute": (
         "Install this nextpick, with the extra `spark`, on every worker, and name its Python in spark.pyspark.python."
     ),
     "OutOfMemoryError|MemoryError|exited unexpectedly": (

@@ -19,7 +19,7 @@ import psutil
 from benchmarks.load import Failed
 
 _CHECKOUT = Path(__file__).parents[1]
-_IDLE_SHARE, _SETTLING_SECONDS = 0.05, 180
+_IDLE_SHARE, _SETTLING_SECONDS, _STOPPING_SECONDS = 0.05, 180, 120
 # A server begins to check its state store for damage within this time.
 _FIRST_CHECK_SECONDS = 13
 
@@ -91,8 +91,10 @@ def serving(*arguments: object, stop: signal.Signals = signal.SIGKILL) -> Iterat
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGCONT)
                 child.send_signal(stop)
-                child.wait()
-                os.killpg(child.pid, signal.SIGKILL)
+                try:
+                    child.wait(_STOPPING_SECONDS)
+                finally:
+                    os.killpg(child.pid, signal.SIGKILL)
 
 
 def megabytes(process: psutil.Process, measure: str) -> float:

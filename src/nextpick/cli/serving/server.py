@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 from granian.constants import Interfaces
 from granian.log import LogLevels
@@ -36,6 +36,18 @@ from nextpick.core.errors import Unavailable
 _GRANIAN_LOGGING = {"handlers": {}, "loggers": {"_granian": {"propagate": True}}}
 
 logger = logging.getLogger(__name__)
+
+
+class Interruption(Event):
+    """A signal may land on any thread. Python handles it on the main one, and only once that wakes."""
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if timeout is not None:
+            return super().wait(timeout)
+        # With no lock in hand, since the handler calls `set`.
+        while not self.is_set():
+            time.sleep(0.05)
+        return True
 
 
 class _Draining(MPServer):
@@ -86,6 +98,7 @@ def serve(
             log_dictconfig=_GRANIAN_LOGGING,
         )
         server.flag, server.drain_seconds = run.draining, project.settings.operations.drain_seconds
+        server.main_loop_interrupt = Interruption()
         reports, to_reports = multiprocessing.Pipe(duplex=False)
         failures: list[str] = []
 

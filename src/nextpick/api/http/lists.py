@@ -19,7 +19,7 @@ from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.list_making import upload
 from nextpick.control.lists import MOST_ITEMS, StoredList, StoredLists
 from nextpick.core.errors import InvalidInput, NotFound
-from nextpick.core.intake import Id
+from nextpick.core.intake import Id, id_text
 from nextpick.core.requests import Answer, Request
 from nextpick.ranking.built_in import DEFAULT_SCENARIO
 
@@ -73,9 +73,9 @@ async def upload_lists(request: HttpRequest) -> ListsAccepted:
     def store() -> ListsAccepted:
         lists: dict[tuple[str | None, str], list[str]] = {}
         for index, each in enumerate(decode_records(body, _lists, "List")):
-            if (key := (each.scenario or DEFAULT_SCENARIO, str(each.user))) in lists:
+            if (key := (each.scenario or DEFAULT_SCENARIO, id_text(each.user))) in lists:
                 raise InvalidInput(f'List at index {index}: "{each.user}" has an earlier one. Send one for each user.')
-            lists[key] = list(map(str, each.items))
+            lists[key] = list(map(id_text, each.items))
         stored, items, users = upload(request.auth.project, lists, time.time())
         return ListsAccepted(stored, len(items), len(users))
 

@@ -65,7 +65,9 @@ def _serving(real: Installation, gorse: httpx.Client, url: str) -> Iterator[Figu
 
 def _tables(real: Installation) -> Iterator[tuple[str, pl.DataFrame]]:
     items = pl.read_parquet(real.folder / "items.parquet")
-    categories = pl.concat_list("category").list.drop_nulls() if "category" in items.columns else pl.lit([])
+    # Gorse refuses a category with a slash.
+    named = pl.concat_list("category").list.eval(pl.element().drop_nulls().str.replace_all("/", " "))
+    categories = named if "category" in items.columns else pl.lit([])
     yield "items", items.select(ItemId="id", Categories=categories, Labels=categories)
     events = pl.read_parquet(real.folder / "events.parquet")
     stamp = pl.from_epoch("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -145,4 +147,6 @@ def _listening_at(url: str) -> psutil.Process | None:
 
 
 def _json(reply: httpx.Response) -> Any:
-    return reply.raise_for_status().json()
+    if not reply.is_success:
+        raise Failed(f"{reply.url} gave {reply.status_code}: {reply.text[:600]}")
+    return reply.json()

@@ -84,7 +84,7 @@ class Phases:
         command = _command(shop, "import", "events", str(file))
 
         def work(begin: Begin) -> None:
-            with patch.object(event_files, "CHUNK_RECORDS", 50), _beginning_at(transfer, "describe_file", begin):
+            with patch.object(event_files, "CHUNK_RECORDS", 10), _beginning_at(transfer, "describe_file", begin):
                 command()
 
         place = self._interrupt("import", work)

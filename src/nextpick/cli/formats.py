@@ -4,12 +4,13 @@ Each part also checks its own format when it is used, but by then a command may 
 """
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from nextpick.backends.opening import CONTROL_FILE, LOG_FILE, STATE_FILE
 from nextpick.backends.sql import log, state
-from nextpick.backends.sql.migrations import CONTROL_STEPS, missing_steps
+from nextpick.backends.sql.migrations import CONTROL_STEPS, Step, missing_steps
 from nextpick.cli.placement import current_placement
 from nextpick.core.errors import NewerFormat
 from nextpick.experiments import ledger
@@ -22,7 +23,7 @@ CONTROL_FORMAT = 1
 
 def refuse_newer(root: Path) -> None:
     current_placement(root)
-    databases = {
+    databases: dict[str, Sequence[Step]] = {
         CONTROL_FILE: CONTROL_STEPS,
         f"projects/*/{LOG_FILE}": log.STEPS,
         f"projects/*/{STATE_FILE}": state.STEPS,

@@ -40,7 +40,9 @@ class ServedMemory:
 
     def claim(self, user: str, scenario: str, before: Served, items: Ints, now: float) -> bool:
         """Durably add the items. False means that another request got in since `before` was read."""
-        again = np.isin(before.rows["item"], items)
+        known, again = before.rows["item"].copy(), np.zeros(len(before.rows), np.bool_)
+        places = known.searchsorted(items)
+        again[places[known.searchsorted(items, "right") > places]] = True
         counts = dict(before.rows[again][["item", "count"]].tolist())
         added = np.array([(item, min(counts.get(item, 0) + 1, 65_535), now) for item in items.tolist()], SERVED)
         rows = np.concatenate((before.rows[~again], added))

@@ -38,7 +38,10 @@ class Fresh(Rule, frozen=True, tag="fresh"):
         )
         half_life = parse_duration(self.half_life)
         chosen = newest_of(by_source, catalog.born(by_source, context.now), half_life, gate, 3 * count)
-        return np.concatenate((overall, chosen, spare[np.isin(sources.codes[spare], sources.codes[chosen])]))
+        # The last place is for posts with no source.
+        has_chosen = np.zeros(len(sources.vocabulary.texts) + 1, np.bool_)
+        has_chosen[sources.codes[chosen]] = True
+        return np.concatenate((overall, chosen, spare[has_chosen[sources.codes[spare]]]))
 
     def __call__(self, ranked: Ranked, context: Context) -> Ranked:
         born = context.state.catalog.born(ranked.items, context.now)

@@ -79,7 +79,7 @@ class Threads(ThreadPoolExecutor):
         # Emptied if it is given up, so that a stuck pool holds no bodies.
         held, ahead = [work], len(self._in_hand)
         # The context holds the request's id, for whatever the work logs.
-        job = self.submit(copy_context().run, lambda: held.pop()())
+        job: Future[Result] = self.submit(copy_context().run, lambda: held.pop()())
         outcome = asyncio.wrap_future(job)
         try:
             if ahead >= self._count:

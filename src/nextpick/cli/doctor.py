@@ -11,10 +11,18 @@ import typer
 
 from nextpick.cli.failures import explained
 from nextpick.cli.output import AsJson, print_json, say
-from nextpick.cli.wiring import backends_in, data_folder, project_in, project_names, settings_in, settings_path
+from nextpick.cli.wiring import (
+    backends_in,
+    data_folder,
+    project_folder,
+    project_in,
+    project_names,
+    settings_in,
+    settings_path,
+)
 from nextpick.core.checks import Check
 from nextpick.core.errors import InvalidInput
-from nextpick.core.extras import needing_extra
+from nextpick.core.extras import needing_extra, require_extra
 
 # By a URL's scheme: the package in `backends`, whose extra has the same name.
 _PACKAGES = {"postgresql": "postgres", "rediss": "redis", "http": "opensearch", "https": "opensearch"}
@@ -54,6 +62,7 @@ def _tried(subject: str, look: Callable[[], Iterable[Check]]) -> Iterator[Check]
 
 
 def _folder(root: Path) -> Iterator[Check]:
+    from nextpick.cli.backups.restoring import REPLACED
     from nextpick.cli.migration import ORIGINALS
 
     free = shutil.disk_usage(root).free
@@ -64,10 +73,8 @@ def _folder(root: Path) -> Iterator[Check]:
     else:
         cure = "Free some space: a full disk refuses writes." if free < _LITTLE_SPACE else ""
         yield Check("Data folder", "warning" if cure else "ok", f"{root}, with {free / 2**30:.1f} GB free", cure)
-    if (root / ORIGINALS).exists():
-        yield Check(
-            "Data folder", "warning", f"Erasure does not reach {root / ORIGINALS}", "Delete it once all is well."
-        )
+    for left in (*root.glob(ORIGINALS), *sorted(root.glob(f"{REPLACED}*"))):
+        yield Check("Data folder", "warning", f"Erasure does not reach {left}", "Delete it once all is well.")
 
 
 def _backends(root: Path) -> Iterator[Check]:
@@ -86,11 +93,18 @@ def _server(package: str, url: str) -> Iterable[Check]:
 
 
 def _project(root: Path, name: str) -> Iterator[Check]:
+    from nextpick.cli.mending import check_log, mend_state
     from nextpick.connectors.inputs.checks import checks
 
+    if not (urls := backends_in(root)).database:
+        check_log(folder := project_folder(root, name))
+        if not urls.state and mend_state(folder, settings_in(root, name)):
+            yield Check(f"Project {name}", "warning", "The state store was damaged, and is rebuilt", "Check the disk.")
     with project_in(root, name=name) as project:
         project.store.get(["any"])
         live = next((model.name for model in project.models.list() if model.live), None)
         found = f"The log is at {project.log.last_position():,}, and {f'model {live}' if live else 'no model'} is live"
         yield Check(f"Project {name}", "ok", found)
+        if project.settings.text.model:
+            require_extra("embeddings", "A pretrained model", "sentence_transformers")
         yield from checks(project.settings)

@@ -17,9 +17,9 @@ from nextpick.control.models import Models
 from nextpick.core.backend_settings import BackendSettings, shown
 from nextpick.core.errors import Conflict, InvalidInput
 from nextpick.core.progress import Progress
-from nextpick.engine.checkpoints import FLUSHED
 from nextpick.engine.store_watch import IDENTITY
 from nextpick.experiments.ledger import LEDGER_FILE
+from nextpick.storage.flushing import FLUSHED
 from nextpick.storage.manifests import write_durably
 
 ORIGINALS = "before-migration"

@@ -88,6 +88,10 @@ class Server:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in self._processes]
+
     def run(self, *command: object, **variables: str) -> None:
         process = self._popen(command, variables)
         if process.wait():

@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 from subprocess import PIPE
@@ -155,7 +156,8 @@ class TestInOneSession:
         from pyspark import RDD
 
         def collect(rdd, original=RDD.collect):
-            found.append(pickle.dumps(result := original(rdd)))
+            result = original(rdd)
+            found.extend(zlib.decompress(each) if isinstance(each, bytes) else pickle.dumps(each) for each in result)
             return result
 
         found = []

@@ -3,12 +3,13 @@
 import pickle
 import socket
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import xxhash
 from filelock import FileLock
@@ -100,7 +101,9 @@ class Cluster:
 
 def on_one_executor(pieces: "RDD[_Piece]", work: Callable[[Iterator[_Piece]], _Result]) -> _Result:
     gathered = pieces.map(lambda piece: (0, piece)).partitionBy(1, int).values()
-    return gathered.mapPartitions(lambda each: [work(iter(each))]).collect()[0]
+    # Java holds three copies of a task's result, and a large catalog's states would fill an executor's usual heap.
+    (packed,) = gathered.mapPartitions(lambda each: [zlib.compress(pickle.dumps(work(iter(each))), 1)]).collect()
+    return cast(_Result, pickle.loads(zlib.decompress(packed)))
 
 
 def for_executors(settings: Settings) -> Settings:

@@ -35,8 +35,8 @@ class Cluster:
         if spec.dead_letters == self.topic:
             raise InvalidInput("dead_letters names the topic that is read. Give it a topic of its own.")
         options = {name: expanded(value) if isinstance(value, str) else value for name, value in spec.options.items()}
-        own = {"bootstrap.servers": self.brokers, "logger": _silent, "error_cb": self._hear}
-        self.settings: dict[str, Any] = {"client.id": "nextpick"} | options | own
+        own: dict[str, Any] = {"bootstrap.servers": self.brokers, "logger": _silent, "error_cb": self._hear}
+        self.settings: dict[str, Any] = {"client.id": "nextpick", **options, **own}
         self._last_error: KafkaError | None = None
         with self.speaking():
             self.admin = AdminClient(self.settings)

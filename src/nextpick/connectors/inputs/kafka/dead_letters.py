@@ -47,7 +47,7 @@ class DeadLetters:
                     topic,
                     message.value(),
                     message.key(),
-                    headers=headers,  # type: ignore[arg-type]
+                    headers=headers,
                     on_delivery=partial(delivered, index),
                 )
             except KafkaException as failure:

@@ -93,7 +93,8 @@ class _Capture:
                 # Saved from the start: after a crash the snapshot is taken again, and no DELETE since is missed.
                 position.place, position.born = place, 0
             for name, deletes in position.stale.items():
-                mirror, seen = self._mirrors[name], []
+                mirror = self._mirrors[name]
+                seen: list[str] = []
                 for rows in mirror.table.pages():
                     mirror.put(rows)
                     seen += rows

@@ -5,48 +5,32 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.sole_process import SoleProcess
-from nextpick.cli.wiring import control_in, project_in, project_names, settings_in
+from nextpick.cli.wiring import control_in, project_in, settings_in
 from nextpick.core.access_settings import OperationsSettings
 
 _TICK = 0.5
 
 
-class Embedders:
+class Embedders(PerProject):
     """Of several servers, one embeds for each project. The vectors reach the others through the log."""
 
     def __init__(self, root: Path, operations: OperationsSettings) -> None:
-        self._root, self._operations = root, operations
-        self._processes: dict[str, SoleProcess | None] = {}
+        super().__init__(root, operations)
         self._opened = ExitStack()
         self._database = self._opened.enter_context(control_in(root))
 
-    def tend(self) -> None:
-        """Call it often, from one thread."""
-        names = project_names(self._root)
-        for name in self._processes.keys() - set(names):
-            if process := self._processes.pop(name):
-                process.close()
-        # First, since the rest fails while the database is down.
-        for process in filter(None, self._processes.values()):
-            process.stop_if_deposed()
-        for name in names:
-            if name not in self._processes:
-                self._processes[name] = self._process_for(name)
-            if process := self._processes[name]:
-                process.keep_running()
-
     def close(self) -> None:
-        for process in filter(None, self._processes.values()):
-            process.close()
+        super().close()
         self._opened.close()
 
-    def _process_for(self, name: str) -> SoleProcess | None:
+    def _processes_for(self, name: str) -> list[Tended]:
         if (model := settings_in(self._root, name).text.model) is None:
-            return None
+            return []
         side = SideProcess(f'The text model of "{name}"', self._operations, partial(_embed, self._root, name, model))
-        return SoleProcess(self._database, f"embedder/{name}", side)
+        return [Tended(SoleProcess(self._database, f"embedder/{name}", side))]
 
 
 def _embed(root: Path, name: str, model: str) -> None:

@@ -3,7 +3,8 @@
 from nextpick.demos.kit.accounts import Account
 from nextpick.demos.kit.app import create_app
 from nextpick.demos.kit.database import moving_rows, table, upsert
-from nextpick.demos.kit.demo import Demo, DemoError, Terminal
+from nextpick.demos.kit.demo import Demo, Terminal
+from nextpick.demos.kit.errors import DemoError
 from nextpick.demos.kit.routes import action, page
 from nextpick.demos.kit.site import Blueprint, Site, Wiring
 from nextpick.demos.kit.visit import Reply, Visit

@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
-from nextpick.demos.kit.demo import DemoError
+from nextpick.demos.kit.errors import DemoError
 
 FORMAT = 1
 

@@ -3,16 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nextpick.client import Client
-
-if TYPE_CHECKING:
-    from nextpick.demos.kit.site import Blueprint, Site
-
-
-class DemoError(Exception):
-    """The demo cannot start. The message gives the cause and the cure."""
+from nextpick.demos.kit.site import Blueprint, Site
 
 
 class Terminal(NamedTuple):
@@ -21,10 +15,10 @@ class Terminal(NamedTuple):
 
 
 class Demo(NamedTuple):
-    blueprint: "Blueprint"
+    blueprint: Blueprint
     preset: Literal["shop", "media", "news", "people"]
     # Entered once nextpick answers and before the site does, with a client that has an admin key. Left at Ctrl-C.
-    running: Callable[["Site", Client], AbstractContextManager[object]]
+    running: Callable[[Site, Client], AbstractContextManager[object]]
     # Arguments of `nextpick` commands to run before the server starts, such as ("import", "items", path).
     commands: Sequence[Sequence[str | Path]] = ()
     # The rest of nextpick.toml.

@@ -11,7 +11,7 @@ from granian.constants import Interfaces
 from granian.server.embed import Server
 
 from nextpick.demos.kit.app import create_app
-from nextpick.demos.kit.demo import DemoError
+from nextpick.demos.kit.errors import DemoError
 from nextpick.demos.kit.site import Site
 
 

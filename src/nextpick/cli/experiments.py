@@ -11,7 +11,7 @@ import typer
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say
 from nextpick.cli.scenario_files import load_document, load_scenario
 from nextpick.cli.wiring import open_project
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, refusals_about
 
 if TYPE_CHECKING:
     from nextpick.control.experiments import Experiments
@@ -39,7 +39,7 @@ def replay_command(
         if scenario is None and project.scenarios.find(own_name) is None:
             raise InvalidInput(f'There is no scenario "{own_name}" to compare {file} with. Name one with --scenario.')
         project.follower.catch_up(progress)
-        with _about(file):
+        with refusals_about(file):
             project.scenarios.check(draft, time.time())
         replayed = project.experiments.replay(scenario or own_name, draft, progress)
     if as_json:
@@ -69,12 +69,12 @@ def start_command(
     from nextpick.experiments.definition import read_definition
 
     document = {"name": file.stem} | load_document(file, "an experiment")
-    with _about(file):
+    with refusals_about(file):
         definition = read_definition(document)
     with open_project(context) as project:
         with progress_bars() as progress:
             project.follower.catch_up(progress)
-        with _about(file):
+        with refusals_about(file):
             started = project.experiments.start(definition, time.time())
     if as_json:
         print_json(started)
@@ -133,14 +133,6 @@ def _up_to_date(context: typer.Context, name: str) -> Iterator["Experiments"]:
             with progress_bars() as progress:
                 project.attribution.catch_up(time.time(), progress)
         yield project.experiments
-
-
-@contextmanager
-def _about(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise type(error)(f"{file}: {error}") from None
 
 
 def _print_findings(findings: "Findings") -> None:

@@ -10,7 +10,7 @@ import typer
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say
 from nextpick.cli.scenario_files import as_toml, load_scenario
 from nextpick.cli.wiring import open_project
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import refusals_about
 
 scenarios_app = typer.Typer(help="Show, change and roll back the rules of each list.", no_args_is_help=True)
 
@@ -65,10 +65,8 @@ def apply_command(
     with open_project(context) as project:
         with progress_bars() as progress:
             project.follower.catch_up(progress)
-        try:
+        with refusals_about(file):
             warnings = project.scenarios.check(scenario, now)
-        except InvalidInput as error:
-            raise type(error)(f"{file}: {error}") from None
         if check:
             say(f"{file} is a valid scenario for this project.")
         else:

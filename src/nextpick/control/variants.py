@@ -2,7 +2,7 @@
 
 from nextpick.control.scenario_documents import as_document, read_scenario
 from nextpick.control.scenarios import Scenarios
-from nextpick.core.errors import InvalidInput
+from nextpick.core.errors import InvalidInput, refusals_about
 from nextpick.experiments.definition import VariantDefinition
 from nextpick.ranking.scenario import Scenario
 
@@ -19,12 +19,10 @@ def variant_scenario(scenarios: Scenarios, live: Scenario, variant: VariantDefin
         document = as_document(live) | (variant.changes or {})
         # A null takes the live scenario's key away.
         document = {key: value for key, value in document.items() if value is not None}
-    try:
+    with refusals_about(f'Variant "{variant.name}"'):
         scenario = read_scenario(document)
         scenarios.check(scenario, now)
         _require_alike(live, scenario)
-    except InvalidInput as error:
-        raise type(error)(f'Variant "{variant.name}": {error}') from None
     return scenario
 
 

@@ -1,6 +1,7 @@
 """Failures that users can act on. Each message names the cause and the cure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -30,6 +31,15 @@ class Unavailable(NextpickError):
 
 class NewerFormat(NextpickError):
     """The data was written by a later release, and is left untouched."""
+
+
+@contextmanager
+def refusals_about(subject: object) -> Iterator[None]:
+    """Puts the subject, such as a file's path, before the message of any `InvalidInput`."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -205,6 +205,13 @@ def test_a_line_speaks_only_for_its_own_fields_and_in_its_turn(declare, log):
     assert "nested" in source.rejected()[0]["cause"]
 
 
+def test_a_row_of_totals_becomes_no_item(declare, log):
+    add(log, "id,title,stock\na,Total Recall,2\nTotal,,2\n")
+    source = declare("file", path=str(log), holds="items").run()
+    assert list(source.items()) == ["a"]
+    assert "row of totals" in source.rejected()[0]["cause"]
+
+
 def test_nothing_is_passed_over_while_the_log_is_down(source, log, monkeypatch):
     def refuse(records):
         raise Unavailable("The disk is full.")

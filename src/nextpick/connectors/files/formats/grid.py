@@ -105,14 +105,14 @@ def _without_footer(table: Table, frames: Iterator[pl.DataFrame], width: int) ->
     end = last.height
     while end > max(1, last.height - FOOT_ROWS):
         line, cells = last.row(end - 1)
-        if not _is_footer(cells, width):
+        if not is_footer(cells, width):
             break
         table.report.note(f'Skipped {table.report.unit} {line} as a footer: "{listed(_filled(cells))}".')
         end -= 1
     yield last.head(end)
 
 
-def _is_footer(cells: Sequence[str], width: int) -> bool:
+def is_footer(cells: Sequence[str], width: int) -> bool:
     label, *others = _filled(cells)
     if len(cells) == 1 < width and " " in label:
         return True

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nextpick.connectors.files.cells import unescape
 from nextpick.connectors.files.formats.delimited import SEPARATORS
-from nextpick.connectors.files.formats.grid import HEAD_ROWS
+from nextpick.connectors.files.formats.grid import HEAD_ROWS, is_footer
 from nextpick.connectors.files.mapping import listed, recognised
 from nextpick.connectors.files.names import REQUIRED, folded
 from nextpick.connectors.inputs.conversion import KINDS, import_options
@@ -105,6 +105,8 @@ class LineReader:
             return Parsed() if self._spec.columns else Parsed(layout=self._under(cells, layout.separator, "The header"))
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise InvalidInput(f"It has {len(cells)} cells, and the header has {len(header)}.")
+        if self._kind != "event" and is_footer(cells, len(header)):
+            raise InvalidInput(f'It looks like a row of totals. If it is not, write its first cell as \'"{cells[0]}".')
         return Parsed(cells={name: cell or None for name, cell in zip(header, cells, strict=False) if name})
 
     def _under(self, cells: list[str], separator: str, name: str) -> Layout:

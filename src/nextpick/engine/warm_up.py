@@ -31,6 +31,7 @@ def warm_up() -> None:
     records += [Edit("item", item, {"title": "apples", "category": "fruit", "price": 1}, 0.0) for item in "abc"]
     records += [Edit("item", item, {"group": "pears"}, 0.0) for item in "de"]
     records += [Event("1", "purchase", "u", "a", 1.0, 1.0), Event("2", "rate", "u", "b", 2.0, 2.0, 1.0)]
+    records += [Event("3", "purchase", "w", "a", 2.0, 2.0)]
     engine.apply(Batch(list(range(1, len(records) + 1)), records))
     rates = np.ones((TERMS + 1, 2), np.float32)
     parts = {"ranker": trees.flatten([], FEATURES), "repurchase": {"items": rates, "categories": rates}}
@@ -41,7 +42,7 @@ def warm_up() -> None:
     for name in engine.built_in:
         request = Request(user="v", scenario=name, items=("a",))
         answer(engine.recommend(request, 3.0), request, "")
-    engine.settled(Request(user="u"), 3.0, in_given_order(Scenario()), ["c"], "")
+    engine.settled(Request(user="w"), 3.0, in_given_order(Scenario()), ["c"], "")
     request = Request(user="u", scenario="custom")
     answer(engine.recommend(request, 3.0, Scenario(sources=("history", "content"), repeats="allow")), request, "")
 

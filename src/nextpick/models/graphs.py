@@ -66,9 +66,9 @@ def follow_links(
         if seeds[row] < len(starts):
             widths[row] = min(ends[seeds[row]] - starts[seeds[row]], _FEWEST_LINKS + int(budget * says[row] / total))
             room += widths[row]
-            for link in range(starts[seeds[row]], starts[seeds[row]] + widths[row], _LINKS_PER_LINE):
-                prefetch(targets, link)
-                prefetch(links, link)
+            for line in range(starts[seeds[row]], starts[seeds[row]] + widths[row], _LINKS_PER_LINE):
+                prefetch(targets, line)
+                prefetch(links, line)
     for row in range(len(seeds)):
         for step in range(widths[row]):
             prefetch(slots, targets[np.uint64(starts[seeds[row]] + step)])

@@ -58,8 +58,8 @@ def from_tallies(tallies: Doubles, terms: ItemTerms) -> Arrays | None:
 
 def outlooks(model: Arrays | None, categories: ItemTerms) -> Outlooks:
     """With no model, nothing is known to be bought again."""
-    tables = (model["items"], model["categories"]) if model else _UNKNOWN
-    return *tables, categories.starts, categories.ends, categories.targets
+    by_item, by_category = (model["items"], model["categories"]) if model else _UNKNOWN
+    return by_item, by_category, categories.starts, categories.ends, categories.targets
 
 
 def _first_categories(categories: ItemTerms, item_count: int) -> Longs:

@@ -58,10 +58,10 @@ def marks_of(
             last_bought[place] = last = last_bought[place] if mark & _BOUGHT else time
             mark |= _BOUGHT | _BOUGHT_TWICE * (last - time > interest.SAME_ORDER)
         marks[place] = mark
-    for place in range(count):
-        slots[np.uint32(items[place])] = -1
-        if marks[place] & _REFUNDED and kept[place] > 0:
-            marks[place] &= ~DISLIKED
+    for row in range(count):
+        slots[np.uint32(items[row])] = -1
+        if marks[row] & _REFUNDED and kept[row] > 0:
+            marks[row] &= ~DISLIKED
     return items[:count], marks[:count]
 
 

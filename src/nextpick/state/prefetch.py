@@ -4,18 +4,16 @@ A request reads a few thousand scattered rows, and waits for each in turn. Asked
 arrive side by side.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, row: Any) -> Any:
-    """For kernels: `prefetch(array, row)`. It reads nothing, so a row that does not exist does no harm."""
-
+def _prefetch(typing: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         held = context.make_array(array)(context, builder, arguments[0])
         offset = builder.mul(
@@ -28,3 +26,7 @@ def prefetch(typing: Any, array: Any, row: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
 
     return types.void(array, row), generate
+
+
+# For kernels: `prefetch(array, row)`. It reads nothing, so a row that does not exist does no harm.
+prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))

@@ -77,7 +77,8 @@ def topic_of(project: Project) -> "Topic":
 
     address = Address.of(url)
     given = address.options
-    java = {name: given[name] for name in ("bootstrap.servers", "security.protocol", "sasl.mechanism") if name in given}
+    same = ("bootstrap.servers", "security.protocol", "sasl.mechanism")
+    java: dict[str, str] = {name: given[name] for name in same if name in given}
     if "sasl.username" in given:
         module = "plain.PlainLoginModule" if given.get("sasl.mechanism") == "PLAIN" else "scram.ScramLoginModule"
         login = f"username={_quoted(given['sasl.username'])} password={_quoted(given.get('sasl.password', ''))}"

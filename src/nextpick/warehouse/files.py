@@ -73,7 +73,7 @@ class LocalFiles:
         (self.folder / path).mkdir(parents=True, exist_ok=True)
 
     def make_durable(self, paths: list[str]) -> None:
-        for entry in {self.folder / each for path in paths for each in (path, *Path(path).parents)}:
+        for entry in {self.folder / each for path in paths for each in [Path(path), *Path(path).parents]}:
             if entry.exists():
                 sync_folder(entry)
 

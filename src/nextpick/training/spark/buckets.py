@@ -66,7 +66,7 @@ class Buckets:
 
 
 def split(cluster: Cluster, settings: Settings, staged: Staged) -> Buckets:
-    count = max(2, min(cluster.slots, staged.count // FEWEST_EVENTS), math.ceil(staged.count / MOST_EVENTS))
+    count = max(2, min(cluster.slots, staged.size // FEWEST_EVENTS), math.ceil(staged.size / MOST_EVENTS))
     cluster.shuffle_into(max(count, cluster.slots))
     # Users who share a slot in the table of sessions stay together, so that each session ends where it would locally.
     rows = without_floods(staged).repartitionById(count, (sql.col("key") % SESSIONS % count).cast("int"))
@@ -74,7 +74,7 @@ def split(cluster: Cluster, settings: Settings, staged: Staged) -> Buckets:
     histories = packed.rdd.map(lambda row: pickle.loads(row[0])).persist(StorageLevel.DISK_ONLY)
     catalog, broadcast = staged.catalog, cluster.context.broadcast
     names = History(items=catalog.items, types=catalog.types)
-    return Buckets(cluster, settings, histories, broadcast(catalog), broadcast(names), max(1, staged.count))
+    return Buckets(cluster, settings, histories, broadcast(catalog), broadcast(names), max(1, staged.size))
 
 
 def with_catalog(history: History, catalog: History) -> History:

@@ -60,8 +60,8 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, state: State) -> "Totals":
-        sums = (state.event_counts, state.rating_votes, state.people.totals, state.people.tallies[:, :TODAY])
-        events, votes, decisions, by_person = (each.copy() for each in sums)
+        events, votes = state.event_counts.copy(), state.rating_votes.copy()
+        decisions, by_person = state.people.totals.copy(), state.people.tallies[:, :TODAY].copy()
         links = state.sessions.followers.copy(), state.sessions.log_counts.copy()
         return cls(events, votes, decisions, by_person, state.newest_time, *links)
 

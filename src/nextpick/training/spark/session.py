@@ -63,8 +63,8 @@ def spark_session(
             yield spark
 
 
-def is_on_this_machine(master: str) -> bool:
-    return bool(_ON_THIS_MACHINE.fullmatch(master))
+def is_on_this_machine(master: str | None) -> bool:
+    return bool(master and _ON_THIS_MACHINE.fullmatch(master))
 
 
 @contextmanager
@@ -113,7 +113,8 @@ def _java(conf: Mapping[str, str], log: Path | None) -> Iterator[None]:
     )
     with ExitStack() as files:
         output = files.enter_context(log.open("wb")) if log else 2
-        gateway = launch_gateway(SparkConf().setAll(list(conf.items())), {"stdout": output, "stderr": output})
+        settings = SparkConf().setAll(list(conf.items()))
+        gateway = launch_gateway(settings, {"stdout": output, "stderr": output})  # type: ignore[no-untyped-call]
     SparkContext._ensure_initialized(gateway=gateway)
     try:
         yield
@@ -161,7 +162,7 @@ def _watched(context: "SparkContext") -> Iterator[None]:
                 context.cancelAllJobs()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    if not context.master.startswith("local"):
+    if not (context.master or "").startswith("local"):
         watcher.start()
     try:
         yield

@@ -41,11 +41,11 @@ _RETRACTED = pa.schema({"position": pa.int64()})
 
 
 class Staged(NamedTuple):
-    """`catalog` is a history with no users and no events. `count` includes events that were taken back."""
+    """`catalog` is a history with no users and no events. `size` includes events that were taken back."""
 
     catalog: History
     rows: DataFrame
-    count: int
+    size: int
 
 
 class Spool:
@@ -105,7 +105,7 @@ def stage(cluster: Cluster, settings: Settings, log: EventLog, progress: Progres
 
 
 def without_floods(staged: Staged) -> DataFrame:
-    if staged.count <= MOST_EVENTS_PER_USER:
+    if staged.size <= MOST_EVENTS_PER_USER:
         return staged.rows
     rows, is_event = staged.rows, sql.col("edit").isNull()
     busiest = rows.where(is_event).groupBy("key").count().where(sql.col("count") > MOST_EVENTS_PER_USER).collect()

@@ -8,12 +8,14 @@ from functools import partial
 
 import pytest
 
-from nextpick.cli.serving import crawling, news
+from nextpick.cli.serving import crawling
 from nextpick.cli.serving.side_process import SideProcess
+from nextpick.cli.serving.thrift import speaking_thrift
 from nextpick.cli.wiring import project_in
 from nextpick.connectors.feeds.sources import add_source
 from nextpick.core.access_settings import OperationsSettings
 from nextpick.core.errors import Conflict, InvalidInput
+from nextpick.core.settings import Settings
 from tests.cli.servers import eventually, serving
 from tests.news.apache_client import connected
 from tests.news.sites import items_of, rss
@@ -79,8 +81,11 @@ def test_a_side_process_that_dies_is_started_again(caplog):
 
 
 def test_a_thrift_port_that_cannot_be_used_names_the_cure(root, site, monkeypatch):
-    with pytest.raises(Conflict, match="another --thrift-port"), news.news_services(root, "127.0.0.1", site.port):
+    with (
+        pytest.raises(Conflict, match="another --thrift-port"),
+        speaking_thrift(root, Settings(), "127.0.0.1", site.port),
+    ):
         pass
     monkeypatch.setitem(sys.modules, "thriftpy2", None)
-    with pytest.raises(InvalidInput, match='extra "thrift"'), news.news_services(root, "127.0.0.1", site.port):
+    with pytest.raises(InvalidInput, match='extra "thrift"'), speaking_thrift(root, Settings(), "127.0.0.1", site.port):
         pass

@@ -1,19 +1,27 @@
 """Crawls each project in a process of its own, so that parsing never delays a request. With no feeds, none runs."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.sole_process import SoleProcess
-from nextpick.cli.wiring import project_in, settings_in
+from nextpick.cli.wiring import control_in, project_in, settings_in
 from nextpick.control.database import ControlDatabase
 from nextpick.control.feeds import Feeds
 from nextpick.core.access_settings import OperationsSettings
 from nextpick.core.times import parse_duration
 
 _TICK = 0.5
+
+
+@contextmanager
+def crawling(root: Path, operations: OperationsSettings) -> Iterator[None]:
+    with control_in(root) as database, Crawlers(root, database, operations).tending("Starting a crawler", _TICK):
+        yield
 
 
 class Crawlers(PerProject):

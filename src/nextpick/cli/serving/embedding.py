@@ -1,7 +1,7 @@
 """Runs a project's pretrained model in a process of its own, since one text takes longer than many requests."""
 
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,10 @@ from nextpick.cli.wiring import control_in, project_in, settings_in
 from nextpick.core.access_settings import OperationsSettings
 
 _TICK = 0.5
+
+
+def embedding(root: Path, operations: OperationsSettings) -> AbstractContextManager[None]:
+    return Embedders(root, operations).tending("Starting a text model", _TICK)
 
 
 class Embedders(PerProject):

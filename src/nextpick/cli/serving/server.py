@@ -17,16 +17,18 @@ from granian.server.mp import MPServer
 
 from nextpick.cli.failures import explained
 from nextpick.cli.serving.auditing import auditing
+from nextpick.cli.serving.crawling import crawling
+from nextpick.cli.serving.embedding import embedding
 from nextpick.cli.serving.expiring import expiring
 from nextpick.cli.serving.inputs import following_inputs
 from nextpick.cli.serving.job_running import running_jobs
 from nextpick.cli.serving.logs import log_to_standard_error
-from nextpick.cli.serving.news import news_services
 from nextpick.cli.serving.port import reserved
 from nextpick.cli.serving.processes import STOP_WAIT, allow_connections
 from nextpick.cli.serving.recording import recording
 from nextpick.cli.serving.retraining import retraining
 from nextpick.cli.serving.run_folder import run_folder
+from nextpick.cli.serving.thrift import speaking_thrift
 from nextpick.cli.serving.warehousing import warehousing
 from nextpick.cli.serving.worker import load_worker
 from nextpick.cli.wiring import project_in
@@ -114,7 +116,10 @@ def serve(
                         logger.error("A worker could not restart. %s", failure)
 
         Thread(target=announce, name="announce", daemon=True).start()
-        stack.enter_context(news_services(root, host, thrift_port))
+        if thrift_port is not None:
+            stack.enter_context(speaking_thrift(root, project.settings, host, thrift_port))
+        stack.enter_context(crawling(root, project.settings.operations))
+        stack.enter_context(embedding(root, project.settings.operations))
         stack.enter_context(recording(root, project.settings, run.metrics))
         stack.enter_context(auditing(root, project.settings))
         stack.enter_context(running_jobs(root, project.settings, train=train))

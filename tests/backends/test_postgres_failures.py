@@ -143,8 +143,10 @@ def test_no_message_holds_the_password(postgres_url, password):
     assert "hunter2" not in f"{raised.value} {faults(url)['connection']}"
 
 
-@pytest.mark.parametrize("url", ["postgresql://ann:a@hunter2@db/shop", "postgresql://ann:hunter2/a@db/shop"])
-def test_a_part_of_a_password_that_was_taken_for_the_host_is_not_quoted(url):
-    message = str(unavailable(url, psycopg.OperationalError("failed to resolve host 'hunter2'")))
+@pytest.mark.parametrize(
+    "address", ["ann:a@hunter2@db/shop", "ann:hunter2/a@db/shop", "db?user=ann@shop&password=hunter2"]
+)
+def test_a_part_of_a_password_that_was_taken_for_the_host_is_not_quoted(address):
+    message = str(unavailable(f"postgresql://{address}", psycopg.OperationalError("failed to resolve host 'hunter2'")))
     assert "hunter2" not in message
     assert "percent-encoded" in message

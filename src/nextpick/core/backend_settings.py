@@ -52,5 +52,9 @@ def expanded(url: str) -> str:
 def shown(url: str) -> str:
     """The URL for a message: without its user, password and options."""
     scheme, _, rest = url.partition("://")
-    parts = urlsplit(f"//{rest.rpartition('@')[2]}")
+    login, _, place = rest.rpartition("@")
+    if "?" in login:
+        # The @ may be in an option, such as a user's name, and what follows it may then be a password.
+        return f"{scheme}://..."
+    parts = urlsplit(f"//{place}")
     return f"{scheme}://{parts.netloc}{parts.path}"

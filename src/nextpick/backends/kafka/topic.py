@@ -62,7 +62,8 @@ class Topic:
     def ends(self) -> dict[int, int]:
         """The next offset of each partition."""
         admin = client(AdminClient, self.address)
-        asked = {TopicPartition(self.name, partition): OffsetSpec.latest() for partition in self.ensure()}
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        asked = {TopicPartition(self.name, partition): latest for partition in self.ensure()}
         try:
             found = admin.list_offsets(asked, request_timeout=_WAIT)
             return {place.partition: end.result().offset for place, end in found.items()}

@@ -111,8 +111,8 @@ def unavailable(url: str, error: BaseException) -> Unavailable:
 
 def reason(url: str, error: BaseException) -> str:
     """The first line only, since the others may quote users' rows."""
-    is_ambiguous = url.count("@") > 1 or "/" in url.partition("://")[2].rpartition("@")[0]
+    is_ambiguous = any(sign in url.partition("://")[2].rpartition("@")[0] for sign in "@/?")
     if is_ambiguous and getattr(error, "sqlstate", None) is None:
         # The driver may have taken a part of the password for the host, and would quote it.
-        return "no connection (any @ or / in the password must be percent-encoded)"
+        return "no connection (any @, / or ? in the user or the password must be percent-encoded)"
     return " ".join(str(error).partition("\n")[0].split()).rstrip(".")

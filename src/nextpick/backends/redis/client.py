@@ -1,5 +1,6 @@
 """A Redis client with short timeouts, and its failures in our terms."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,10 +15,14 @@ with needing_extra("redis", "Keeping state in Redis"):
     from redis.retry import Retry
 
 TIMEOUT = 2.0
+# The library passes over what it cannot read, and would then use database 0, or a server on this machine.
+_FORM = re.compile(r"rediss?://[^/?#]*(?:/\d*/?)?(?:\?\w+=[^#]*)?")
 
 
 def connect(url: str) -> Any:
     """It connects on first use. Options in the URL, such as `socket_timeout`, win over those here."""
+    if not _FORM.fullmatch(url):
+        raise _unreadable()
     try:
         client = redis.Redis.from_url(
             url,
@@ -33,11 +38,15 @@ def connect(url: str) -> Any:
         pool.connection_class(**pool.connection_kwargs)
     except (ValueError, TypeError, redis.RedisError):
         # The library's message may quote a part of the password.
-        raise InvalidInput(
-            "The Redis URL has a port or an option that cannot be read. Write it as "
-            "redis://user:password@host:6379/0, with any / ? # or @ in the password percent-encoded."
-        ) from None
+        raise _unreadable() from None
     return client
+
+
+def _unreadable() -> InvalidInput:
+    return InvalidInput(
+        "The Redis URL has a port, a database number or an option that cannot be read. Write it as "
+        "redis://user:password@host:6379/0, with any / ? # or @ in the password percent-encoded."
+    )
 
 
 def reason(error: Exception) -> str:

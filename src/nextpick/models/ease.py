@@ -1,6 +1,7 @@
 """EASE (Steck, "Embarrassingly shallow autoencoders for sparse data", 2019), on the most liked items."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -45,7 +46,7 @@ def from_likings(parts: Iterable[sp.csr_array], items: Longs, item_count: int) -
     return stored_graph(strongest_in_rows(sp.csr_array(entries, (item_count, item_count)), LINKS))
 
 
-@kernel
+@partial(kernel, for_threads=True)
 def _count_pairs(gram: Floats, fan_offsets: Ints, fans: Ints, item_offsets: Ints, items: Ints) -> None:
     for item in range(len(gram)):
         counts = gram[item]
@@ -54,7 +55,7 @@ def _count_pairs(gram: Floats, fan_offsets: Ints, fans: Ints, item_offsets: Ints
                 counts[np.uint32(items[link])] += np.float32(1)
 
 
-@kernel
+@partial(kernel, for_threads=True)
 def _strongest_weights(inverse: Floats, items: Ints) -> tuple[Ints, Floats]:
     """From the lower triangle of the inverse, a row at a time, so that the whole matrix of weights is never held."""
     size = len(items)

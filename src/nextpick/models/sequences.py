@@ -1,5 +1,7 @@
 """Which items come soon after which, over the whole history."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -38,7 +40,7 @@ def followers(trails: sp.csr_array, says: Floats, counts: Doubles) -> sp.csr_arr
     return sp.csr_array(_followers(*starts, *walks, *damping, widths, int(widths.sum())), (len(counts), len(counts)))
 
 
-@kernel
+@partial(kernel, for_threads=True)
 def _followers(
     edges: Longs,
     places: Longs,

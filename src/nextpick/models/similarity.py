@@ -31,8 +31,8 @@ def most_similar(
     """
     by_item = sources.T.tocsr()
     items, widths = by_item.shape[0], row_widths(np.diff(by_item.indptr), count)
-    lengths = [column_sums(matrix, 2) if squares is None else squares for matrix in (sources, targets)]
-    arrays = (*_arrays(by_item), *_arrays(targets), *(each.astype(np.float32) for each in lengths))
+    own, others = (column_sums(matrix, 2) if squares is None else squares for matrix in (sources, targets))
+    arrays = (*_arrays(by_item), *_arrays(targets), own.astype(np.float32), others.astype(np.float32))
 
     def block(start: int) -> sp.csr_array:
         end = min(items, start + _ROWS_PER_TASK)

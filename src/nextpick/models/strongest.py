@@ -45,7 +45,7 @@ def keep_strongest(columns: Ints, weights: Floats, floor: float, kept_columns: I
     return np.int64(filled)  # type: ignore[return-value]
 
 
-@kernel
+@partial(kernel, for_threads=True)
 def _in_rows(offsets: Longs, columns: Ints, weights: Floats, count: int, room: int) -> tuple[Floats, Ints, Longs]:
     kept_columns, kept_weights = np.empty(room, np.int32), np.empty(room, np.float32)
     ends = np.zeros(len(offsets), np.int64)

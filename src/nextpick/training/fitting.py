@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import msgspec
@@ -57,6 +58,8 @@ ALGORITHMS: dict[str, Callable[[Dataset], Arrays | None]] = {
 FOR_THE_RANKER = [source.name for source in LEARNED]
 # These read only the state of the items, and no events.
 FROM_THE_CATALOG = ("content", "categories", "vectors")
+# Each algorithm has steps that use one core. A second one fills those gaps, and more would only add to the peak memory.
+_AT_ONCE = 2
 
 
 def dataset(history: History, told: int, state: State, event_weights: Mapping[str, float], threads: int) -> Dataset:
@@ -100,10 +103,11 @@ def fit_parts(
     data: Dataset, names: Collection[str], progress: Progress = silently, words: Arrays | None = None
 ) -> dict[str, Arrays]:
     names, parts = [name for name in names if name in ALGORITHMS], {}
-    for done, name in enumerate(names, 1):
-        if (arrays := ALGORITHMS[name](data)) is not None:
-            parts[name] = arrays
-        progress("Fitting sources", done, len(names))
+    with ThreadPoolExecutor(min(_AT_ONCE, data.threads)) as pool:
+        for done, arrays in enumerate(pool.map(lambda name: ALGORITHMS[name](data), names), 1):
+            if arrays is not None:
+                parts[names[done - 1]] = arrays
+            progress("Fitting sources", done, len(names))
     if "vectors" in names and data.state.settings.uses_word2vec and "vectors" not in parts:
         words = words or word2vec.fit(data.state, data.threads, data.seed)
         if words:

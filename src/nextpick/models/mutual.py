@@ -29,7 +29,7 @@ def fit(data: Dataset) -> Arrays | None:
     """For each person, a row of factors for their taste and one for their appeal."""
     if data.state.settings.preset != "people" or not (given := surprises_of(data)).nnz:
         return None
-    got, penalty = given.T.tocsr(), penalty_for(given.nnz, np.count_nonzero(np.diff(given.indptr)))
+    got, penalty = given.T.tocsr(), penalty_for(given.nnz, int(np.count_nonzero(np.diff(given.indptr))))
     appeals = first_guess(data.item_count, data.seed)
     for _ in range(ROUNDS):
         tastes = step(given, appeals, penalty)

@@ -32,7 +32,7 @@ def fit(data: Dataset) -> Arrays | None:
     edges = band_edges(numbers_of(described.values(), data.state.user_types))
     if not (sizes := largest(trait_sizes(described, edges))):
         return None
-    active = np.count_nonzero(np.diff(data.likings.indptr))
+    active = int(np.count_nonzero(np.diff(data.likings.indptr)))
     return stored(fans_by_segment(data, list(sizes), edges), sizes, edges, data.fans, active)
 
 

@@ -9,13 +9,13 @@ import msgspec
 
 from nextpick.connectors.files.changes import Described, available_items, changes
 from nextpick.connectors.files.document_rows import DocumentRows
+from nextpick.connectors.files.gorse_exports import from_gorse
 from nextpick.connectors.files.inference import column_type, common_type
 from nextpick.connectors.files.mapping import Source, map_documents
 from nextpick.connectors.files.options import ImportOptions
 from nextpick.connectors.files.reading import read_table, scratch_folder
 from nextpick.connectors.files.report import FileReport, Imported, counted
 from nextpick.connectors.files.table import CHUNK_RECORDS, Table
-from nextpick.connectors.gorse.exports import from_gorse
 from nextpick.core.errors import InvalidInput
 from nextpick.core.fields import FieldType
 from nextpick.core.intake import check_field_names, edit_record

@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from nextpick.connectors.files.event_rows import EventRows
+from nextpick.connectors.files.gorse_exports import from_gorse
 from nextpick.connectors.files.moments import seconds
 from nextpick.connectors.files.options import ImportOptions
 from nextpick.connectors.files.reading import read_table, scratch_folder
 from nextpick.connectors.files.report import FileReport, Imported
 from nextpick.connectors.files.table import CHUNK_RECORDS, Table
 from nextpick.connectors.files.timeline import Timeline
-from nextpick.connectors.gorse.exports import from_gorse
 from nextpick.core.errors import InvalidInput
 from nextpick.core.progress import Progress, silently
 from nextpick.core.records import Event

@@ -122,6 +122,17 @@ def test_an_erasure_is_listed_until_it_is_finished(log):
     assert (log.last_erasure(before=8.5), log.last_erasure(before=9.0)) == (0, position)
 
 
+def test_expiry_leaves_gaps_that_readers_pass_and_writers_never_fill(log):
+    log.append([view(number) for number in range(9)])
+    positions = log.read(0, 10).positions
+    log.expire(positions[1:7], positions[:1])
+    assert log.append([view(3)]) == 1
+    batches = list(scan(log, batch_size=2))
+    assert [batch.records for batch in batches] == [[Mention("apple", "view"), view(7)], [view(8), view(3)]]
+    assert batches[1].positions[0] == positions[8] < batches[1].positions[1]
+    assert (log.records_of("ann").records, log.census()) == ([view(7), view(8), view(3)], Census(events=3, users=1))
+
+
 def test_the_records_concerning_users_and_subjects_are_found_past_a_position(log):
     log.append([view(1), Edit("item", "pear", {}, 3.0)])
     after, wanted = log.last_position(), [view(2), Edit("item", "pear", {}, 4.0), Deletion("item", "fig", 4.0)]

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from nextpick.cli.wiring import project_in
+from nextpick.storage.flushing import FLUSHED
+from nextpick.storage.state import Write
 from testbed.server import free_port
 from tests.fleet.folders import command, name_backends
 
@@ -52,6 +55,13 @@ def test_sound_servers_pass_and_one_broker_is_a_warning(machine, server_url, uni
     assert not failures(root)
     (topic,) = [check for check in findings(root) if unique_name in check["subject"]]
     assert (topic["verdict"], "three replicas" in topic["cure"]) == ("warning", True)
+
+
+def test_state_that_is_newer_than_a_restored_log_is_named(machine):
+    with project_in(root := machine("one")) as project:
+        project.store.put([Write(FLUSHED, 0, 7, b"")])
+    (failure,) = failures(root)
+    assert "The log has lost records" in failure["found"]
 
 
 def test_each_server_that_is_down_is_named_without_its_password(root, server_kind):

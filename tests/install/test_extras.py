@@ -46,8 +46,8 @@ from typer.testing import CliRunner
 from nextpick.cli.main import app
 
 for number, (_, settings, command) in enumerate(json.loads(sys.argv[1])):
-    # These two have nothing to do in an empty folder.
-    if command.startswith(("migrate", "batch")):
+    # It has nothing to do in an empty folder.
+    if command.startswith("batch"):
         shutil.copytree("data", str(number))
     Path(str(number)).mkdir(exist_ok=True)
     Path(str(number), "nextpick.toml").write_text(settings)

@@ -23,6 +23,7 @@ from nextpick.cli.wiring import (
 from nextpick.core.checks import Check
 from nextpick.core.errors import InvalidInput
 from nextpick.core.extras import needing_extra, require_extra
+from nextpick.storage.flushing import require_whole_log
 
 # By a URL's scheme: the package in `backends`, whose extra has the same name.
 _PACKAGES = {"postgresql": "postgres", "rediss": "redis", "http": "opensearch", "https": "opensearch"}
@@ -101,7 +102,7 @@ def _project(root: Path, name: str) -> Iterator[Check]:
         if not urls.state and mend_state(folder, settings_in(root, name)):
             yield Check(f"Project {name}", "warning", "The state store was damaged, and is rebuilt", "Check the disk.")
     with project_in(root, name=name) as project:
-        project.store.get(["any"])
+        require_whole_log(project.log, project.store)
         live = next((model.name for model in project.models.list() if model.live), None)
         found = f"The log is at {project.log.last_position():,}, and {f'model {live}' if live else 'no model'} is live"
         yield Check(f"Project {name}", "ok", found)

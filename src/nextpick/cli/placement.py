@@ -48,6 +48,10 @@ def check_placement(root: Path, urls: BackendSettings) -> None:
     if current is None and wanted != Placement():
         record_placement(root, wanted)
     elif current is not None and current != wanted:
+        from nextpick.cli.migration import moved_if_empty
+
+        if current == Placement() and moved_if_empty(root, urls):
+            return
         role = "database" if current.database != wanted.database else "state"
         was, now = getattr(current, role), getattr(wanted, role)
         cure = "Put the URL back." if now == "sqlite" else "Move it with `nextpick migrate`, or undo the change."

@@ -131,7 +131,8 @@ class _Within:
     def matching(self, query: Any, limit: int) -> Matches:
         found = self.view.matching(query, limit)
         places = [place for place, item in enumerate(found.items) if item < self.items]
-        return Matches(*([column[place] for place in places] for column in found))
+        columns: list[list[Any]] = [[column[place] for place in places] for column in found]
+        return Matches(*columns)
 
 
 def _fields(batch: Batch, subject: Subject, id: str) -> Fields | None:

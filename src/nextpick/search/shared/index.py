@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,6 +51,7 @@ class _CopyView:
 class SharedIndex:
     def __init__(self, settings: Settings, log: EventLog, follower: Follower, folder: Path, server: IndexServer):
         self._server, self._layout, self._lock_path = server, layout_of(settings), folder / "indexing.lock"
+        self._embedded = folder / "search"
         self._copier, self._stand_in = Copier(settings, log, follower), StandIn(settings, log, follower)
         self._live: Copy | None = None
         self._behind_until = 0.0
@@ -78,6 +80,8 @@ class SharedIndex:
         self._retrying(lambda: self._work(math.inf, progress))
 
     def maintain(self, patient: bool = True) -> None:
+        # The index that this one replaced would keep erased people's words for ever.
+        shutil.rmtree(self._embedded, ignore_errors=True)
         if not patient:
             self._tend(math.inf, patient)
             return

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import tomli_w
 
-from nextpick.core.errors import InvalidInput, TooLarge
+from nextpick.core.errors import InvalidInput, TooLarge, refusals_about
 
 if TYPE_CHECKING:
     from nextpick.ranking.scenario import Scenario
@@ -26,10 +26,8 @@ def load_scenario(path: Path) -> tuple[str, "Scenario"]:
         raise InvalidInput(f'{path} is empty. For a scenario with every default, give it a "description".')
     if not isinstance(name := document.get("name", path.stem), str):
         raise InvalidInput(f'{path}: "name" must be text, in quotes.')
-    try:
+    with refusals_about(path):
         return name, read_scenario(document)
-    except InvalidInput as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def load_document(path: Path, noun: str) -> dict[str, Any]:
@@ -60,15 +58,10 @@ def load_document(path: Path, noun: str) -> dict[str, Any]:
 
 def as_toml(document: dict[str, Any]) -> str:
     """Line ends are escaped if any text holds a carriage return, which a multi-line string would lose."""
-    settings = _without_nulls(document)
+    from nextpick.control.scenario_documents import without_nulls
+
+    settings = without_nulls(document)
     heading = f"# Version {settings.pop('version')}\n"
     readable = tomli_w.dumps(settings, multiline_strings=True)
     text = readable if tomllib.loads(readable) == settings else tomli_w.dumps(settings)
     return heading + text.translate(_ESCAPES)
-
-
-def _without_nulls(value: Any) -> Any:
-    """TOML has no null, and a function_score takes a null for a key left out."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value

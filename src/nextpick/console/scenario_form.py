@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from nextpick.console.visit import Visit
-from nextpick.control.scenario_documents import as_document, read_scenario, read_toml
+from nextpick.control.scenario_documents import as_document, read_scenario, read_toml, without_nulls
 from nextpick.core.errors import InvalidInput
 from nextpick.ranking.scenario import Scenario
 from nextpick.ranking.sources.roster import SOURCES
@@ -24,7 +24,7 @@ class Form(NamedTuple):
 
 
 def form_of(scenario: Scenario) -> Form:
-    document = _without_nulls(as_document(scenario))
+    document = without_nulls(as_document(scenario))
     texts = {name: document.pop(name, "") for name in _TEXTS}
     sources = document.pop("sources", {})
     sources = sources if isinstance(sources, dict) else dict.fromkeys(sources)
@@ -51,10 +51,3 @@ def _toml(visit: Visit, name: str, label: str) -> dict[str, Any]:
         return read_toml(visit.exact(name))
     except (ValueError, RecursionError) as error:
         raise InvalidInput(visit.say("{label}: this is not TOML. {cause}.", label=label, cause=error)) from None
-
-
-def _without_nulls(value: Any) -> Any:
-    """TOML has no null, and a scenario takes a null for a key left out."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value

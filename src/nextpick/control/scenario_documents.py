@@ -3,13 +3,13 @@
 import math
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, get_args
 
 import msgspec
 
-from nextpick.core.errors import InvalidInput, TooLarge, did_you_mean
+from nextpick.core.errors import InvalidInput, TooLarge, did_you_mean, refusals_about
 from nextpick.engine.engine import Engine
 from nextpick.expressions.language import compile_filter, compile_function_score, compile_score
 from nextpick.ranking.matching import Matching
@@ -32,13 +32,15 @@ _BLANK = msgspec.structs.asdict(Scenario())
 
 def read_toml(text: str) -> dict[str, Any]:
     """Raises ValueError for `nan` and `inf` too, which JSON would store as null, and so as a key left out."""
+    _require_finite(document := tomllib.loads(text), "")
+    return document
 
-    def finite(written: str) -> float:
-        if not math.isfinite(number := float(written)):
-            raise ValueError(f"{written[:60]} is not a finite number")
-        return number
 
-    return tomllib.loads(text, parse_float=finite)
+def without_nulls(value: Any) -> Any:
+    """For writing TOML, which has no null. A scenario takes a null for a key left out."""
+    if isinstance(value, dict):
+        return {key: without_nulls(member) for key, member in value.items() if member is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
 
 
 def read_scenario(document: Mapping[str, Any]) -> Scenario:
@@ -100,12 +102,19 @@ def scenario_warnings(scenario: Scenario, engine: Engine, now: float) -> list[st
     return warnings
 
 
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise type(error)(f'Scenario, "{place}": {error}') from None
+def _require_finite(value: object, place: str) -> None:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            _require_finite(member, f"{place}.{key[:60]}")
+    elif isinstance(value, list):
+        for index, member in enumerate(value):
+            _require_finite(member, f"{place}[{index}]")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f'"{place[1:]}" is {value}, which is not a finite number')
+
+
+def _at(place: str) -> AbstractContextManager[None]:
+    return refusals_about(f'Scenario, "{place}"')
 
 
 def _reworded(fault: str, document: Mapping[str, Any]) -> str:

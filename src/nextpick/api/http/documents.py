@@ -2,7 +2,6 @@
 
 import time
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
 import msgspec
 from litestar import Router, delete, get, patch, post
@@ -10,6 +9,7 @@ from litestar import Router, delete, get, patch, post
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.bodies import decode, decode_records, read_body
 from nextpick.api.http.openapi import Body
+from nextpick.api.http.path_segments import id_in
 from nextpick.api.http.reading import in_reader_thread, is_remote
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.documents import delete_document, write_documents
@@ -101,12 +101,3 @@ def router_for(subject: Subject) -> Router:
 
     handlers = [replace, change_many, read, change, remove]
     return Router(path, route_handlers=handlers, tags=[f"{noun}s"], opt={"needs": "data"})
-
-
-def id_in(request: HttpRequest, path: str) -> str:
-    """Taken from the path as it was sent. The router's copy has lost its outer and doubled slashes."""
-    sent = request.scope["raw_path"].partition(b"?")[0].partition(f"{path}/".encode())[2]
-    try:
-        return checked_id(unquote_to_bytes(sent).decode())
-    except UnicodeDecodeError:
-        raise InvalidInput("The id in the path must be percent-encoded UTF-8.") from None

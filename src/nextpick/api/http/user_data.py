@@ -5,7 +5,7 @@ from typing import Any
 from litestar import Router, get
 
 from nextpick.api.http.access import HttpRequest
-from nextpick.api.http.documents import id_in
+from nextpick.api.http.path_segments import id_in
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.control.user_data import export_user
 

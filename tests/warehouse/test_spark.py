@@ -177,6 +177,9 @@ def test_both_writers_give_the_same_tables_to_spark_sql_and_to_hive(
         with (embedded := local_archive(project, tmp_path / "embedded")).locked():
             copy_log(project, embedded, now)
 
+    # The features ran in this session, and their views would hide Hive's tables.
+    for view in ("events", "edits", "merges", "user_events"):
+        spark.catalog.dropTempView(view)
     for statement in statements:
         spark.sql(statement)
     # Hive's own reader, in place of Spark's.

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
-pytest_plugins = ["tests.real_servers"]
+pytest_plugins = ["tests.real_servers", "tests.sharing"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

@@ -6,6 +6,7 @@ import pytest
 
 from nextpick.core.requests import Request
 from nextpick.core.times import format_time
+from nextpick.ranking.rules import capping
 from nextpick.ranking.scenario import Scenario
 from nextpick.state import served
 from tests.world import DAY, NOW, share_of
@@ -51,6 +52,13 @@ def test_a_cap_holds_and_counts_pins(media, field):
     items = media.ask("fan0", scenario, count=8, fields=[field]).items
     assert len(items) == 8
     assert max(Counter(item.fields[field] for item in items).values()) <= 2
+
+
+def test_a_cap_gives_the_same_page_where_a_field_has_very_many_values(media, monkeypatch):
+    scenario = ruled({"rule": "cap", "field": "category", "limit": 2})
+    usual = media.ids("fan0", scenario)
+    monkeypatch.setattr(capping, "_MOST_CODES", -1)
+    assert media.ids("fan0", scenario) == usual != media.ids("fan0", ruled())
 
 
 def test_a_cap_looks_past_a_dominant_value(shop):

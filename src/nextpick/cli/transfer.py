@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -15,6 +16,7 @@ from nextpick.cli.wiring import open_project
 from nextpick.connectors.files.options import DateOrder, DecimalMark, ImportOptions
 from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.records import Subject
+from nextpick.engine.list_values import check_list_values
 
 if TYPE_CHECKING:
     from nextpick.connectors.files.report import FileReport, Imported
@@ -82,9 +84,9 @@ def import_command(
                         files, log, project.settings, options, now, progress, describe_file, follow
                     )
             else:
-                subject = _SUBJECTS[what]
+                subject, check = _SUBJECTS[what], partial(check_list_values, project.follower)
                 imported = import_documents(
-                    subject, files, log, project.follower, options, now, progress, describe_file
+                    subject, files, log, project.follower, options, now, progress, describe_file, check=check
                 )
         # Said first, since the records are stored whatever becomes of the checkpoint.
         _summarize(imported, what.removesuffix("s"))

@@ -7,6 +7,7 @@ from nextpick.control.project import Project
 from nextpick.core.errors import Conflict, InvalidInput, NotFound
 from nextpick.core.intake import checked_id, edit_records
 from nextpick.core.records import Deletion, Edit, Fields, Merge, Subject
+from nextpick.engine.list_values import check_list_values
 
 
 def write_documents(
@@ -14,7 +15,8 @@ def write_documents(
 ) -> None:
     """Stores all the documents or none. A partial one changes only what exists."""
     follower = project.follower
-    records = edit_records(subject, documents, follower.field_types(subject), now, partial=partial)
+    known = follower.field_types(subject)
+    records = edit_records(subject, documents, known, now, partial=partial)
     if partial:
         for index, edit in enumerate(record for record in records if isinstance(record, Edit)):
             if follower.document(subject, edit.id) is None:
@@ -22,6 +24,7 @@ def write_documents(
                     f'{subject.capitalize()} at index {index}: "{edit.id}" is unknown or deleted, so nothing was '
                     f"changed. To create it, POST the whole {subject}."
                 )
+    check_list_values(follower, records, known)
     project.log.append(records)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from nextpick.models.dataset import Dataset
 from nextpick.models.word2vec import item_vectors
 from nextpick.state.arrays import Floats, Ints, Longs, Mask, kernel
-from nextpick.state.columns import VectorColumn
+from nextpick.state.vector_column import VectorColumn
 from nextpick.storage.array_folders import Arrays
 
 _MOST_CELLS = 2048
@@ -23,7 +23,7 @@ def of_supplied(data: Dataset) -> Arrays | None:
         return None
     length = int(np.bincount(lengths[lengths > 0]).argmax())
     items = np.flatnonzero(lengths == length).astype(np.int32)
-    return cells(items, column.values[items, :length], data.seed)
+    return cells(items, column.of(items, length), data.seed)
 
 
 def of_words(data: Dataset, words: Arrays) -> Arrays:

@@ -1,6 +1,5 @@
 """One field of every item, held as arrays. Setting None makes a value missing."""
 
-import math
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from nextpick.core.fields import FieldType, as_list
 from nextpick.core.times import parse_time
 from nextpick.expressions.table import Lists, Texts, Vocabulary
-from nextpick.state.arrays import ArrayState, Doubles, Floats, Ints, Mask
+from nextpick.state.arrays import ArrayState, Doubles, Ints, Mask, grown
 from nextpick.state.ragged import Ragged
+from nextpick.state.vector_column import VectorColumn
 from nextpick.storage.array_folders import Arrays, pack, unpack
 
 
@@ -33,24 +33,6 @@ class PointColumn(ArrayState):
 
     def set(self, item: int, value: Any) -> None:
         self.values[item] = np.nan if value is None else (value["lat"], value["lon"])
-
-
-class VectorColumn(ArrayState):
-    """Unit vectors. Two are compared only if they have the same length, since others come from different models."""
-
-    PER_ITEM: ClassVar = {"values": 0, "lengths": 0}
-
-    def __init__(self) -> None:
-        self.values: Floats = np.zeros((0, 0), np.float32)
-        self.lengths: Ints = np.zeros(0, np.int32)
-
-    def set(self, item: int, value: Any) -> None:
-        vector = np.array(value or [], np.float64)
-        if len(vector) > self.values.shape[1]:
-            self.values = np.pad(self.values, ((0, 0), (0, len(vector) - self.values.shape[1])))
-        self.lengths[item], self.values[item] = len(vector), 0
-        if vector.any():
-            self.values[item, : len(vector)] = vector / math.hypot(*value)
 
 
 class _Coded(ArrayState):
@@ -96,6 +78,20 @@ class TextColumn(_Coded):
         return Texts(self.codes[items], self.vocabulary)
 
 
+class Holders:
+    """How many items have each value of a list field, and how many values some item has."""
+
+    def __init__(self, codes: Ints, code_count: int) -> None:
+        self.counts: Ints = np.bincount(codes, minlength=code_count).astype(np.int32)
+        self.in_use = int(np.count_nonzero(self.counts))
+
+    def change(self, codes: Ints, step: int) -> None:
+        self.counts = grown(self.counts, int(codes.max(initial=-1)) + 1)
+        before = self.counts[codes]
+        self.counts[codes] = before + step
+        self.in_use += int(np.count_nonzero(before + step) - np.count_nonzero(before))
+
+
 class ListColumn(_Coded, Ragged):
     PER_ITEM: ClassVar = Ragged.PER_ITEM | {"present": False}
 
@@ -103,10 +99,20 @@ class ListColumn(_Coded, Ragged):
         Ragged.__init__(self)
         self.present: Mask = np.zeros(0, np.bool_)
         self.vocabulary = Vocabulary()
+        self._holders: Holders | None = None
 
     def set(self, item: int, value: Any, weights: Any = 1.0) -> None:
         self.present[item] = value is not None
+        if self._holders:
+            self._holders.change(self.row(item), -1)
         Ragged.set(self, item, [self.vocabulary.add(text) for text in dict.fromkeys(as_list(value))])
+        if self._holders:
+            self._holders.change(self.row(item), 1)
+
+    def holders(self) -> Holders:
+        """Counted when first asked for, which only a field near its limit is, and kept up from then on."""
+        self._holders = self._holders or Holders(self.codes_in_use(), len(self.vocabulary.texts))
+        return self._holders
 
     def codes_in_use(self) -> Ints:
         return self.targets[self.locate(slice(None))[1]]

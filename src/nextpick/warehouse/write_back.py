@@ -14,6 +14,7 @@ from nextpick.core.errors import InvalidInput
 from nextpick.core.fields import FieldType, as_list, infer_type
 from nextpick.core.intake import check_field_names, edit_record
 from nextpick.core.records import Declaration, Edit, Fields, Subject
+from nextpick.engine.list_values import check_list_values
 from nextpick.storage.locks import holding
 from nextpick.warehouse.ownership import claim
 
@@ -49,11 +50,13 @@ def write_back(project: Project, feature: str, result: pl.DataFrame, now: float,
     for id, fields in follower.documents(kept_as):
         if own := {name: fields[name] for name in names if name in fields}:
             held[id] = own
+    differences = list(_differences(subject, wanted, held, names, now))
+    check_list_values(follower, differences, types)
     claim(project, feature, subject, names, () if overwrite else {name for own in held.values() for name in own})
     if new:
         project.log.append([Declaration(subject, new)])
 
-    edits, changed, skipped = _differences(subject, wanted, held, names, now), 0, 0
+    edits, changed, skipped = iter(differences), 0, 0
     while some := list(islice(edits, _EDITS_AT_ONCE)):
         follower.catch_up()
         # Erasure takes this lock too. An edit that came just after it would bring the user back.

@@ -33,7 +33,7 @@ class SmallProject:
         paths = [f if isinstance(f, Path) else self.file(f, f"data{n or ''}.csv") for n, f in enumerate(files)]
         if kind == "event":
             return import_events(paths, self.log, Settings(), ImportOptions(**options), now)
-        return import_documents(kind, paths, self.log, self, ImportOptions(**options), now)
+        return import_documents(kind, paths, self.log, self, ImportOptions(**options), now, check=lambda *_: None)
 
     def events(self):
         return [record for batch in scan(self.log) for record in batch.records if isinstance(record, Event)]

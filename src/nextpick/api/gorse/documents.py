@@ -14,6 +14,7 @@ from nextpick.core.errors import InvalidInput, NotFound
 from nextpick.core.fields import as_list
 from nextpick.core.intake import check_field_names, edit_record
 from nextpick.core.records import Declaration, Fields, Record, Subject
+from nextpick.engine.list_values import check_list_values
 from nextpick.search.request import QUERY_LENGTH, Search
 
 
@@ -102,4 +103,5 @@ def _write(subject: Subject, call: Call, sent: Sequence[tuple[str, Fields]]) -> 
             records.append(edit_record(subject, {"id": id, **fields}, types, call.now, partial=current is not None))
         except InvalidInput as error:
             raise type(error)(f"{subject.capitalize()} at index {index}: {error}") from None
+    check_list_values(follower, records, types)
     call.project.log.append(records)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from nextpick.control.project import Project
 from nextpick.control.uploads import Uploads
 from nextpick.core.errors import InvalidInput
 from nextpick.core.progress import Progress
+from nextpick.engine.list_values import check_list_values
 
 SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_LENGTH = 6, 100, 80
 
@@ -73,7 +75,8 @@ def _import(
     kind, rest = _KINDS[work.what], (_options(work), time.time(), progress, on_checked)
     if kind == "event":
         return import_events([path], project.log, project.settings, *rest)
-    return import_documents(kind, [path], project.log, project.follower, *rest)
+    check = partial(check_list_values, project.follower)
+    return import_documents(kind, [path], project.log, project.follower, *rest, check=check)
 
 
 def _options(work: Check) -> ImportOptions:

@@ -11,7 +11,10 @@ from nextpick.control.project import Project
 from nextpick.core.fields import POST_TYPES
 from nextpick.core.intake import check_field_names, edit_record
 from nextpick.core.news_settings import FeedSettings
-from nextpick.core.records import Declaration, Record, edited
+from nextpick.core.records import Declaration, Edit, edited
+from nextpick.engine.list_values import refusals
+
+_TOO_MANY_VALUES = "too_many_values"
 
 
 @dataclass
@@ -54,7 +57,8 @@ def store(project: Project, feeds: Feeds, source: str, posts: Sequence[tuple[Pos
     known = project.follower.field_types("item")
     new = {name: kind for name, kind in POST_TYPES.items() if name not in known}
     check_field_names(list(new), len(known))
-    records: list[Record] = []
+    edits: list[Edit] = []
+    givens: list[Post] = []
     for given, post in posts:
         if _is_deleted(project, id := post.id(source)):
             tally.known += 1
@@ -70,10 +74,15 @@ def store(project: Project, feeds: Feeds, source: str, posts: Sequence[tuple[Pos
         if edited(stored, edit) == stored:
             tally.known += 1
             continue
-        records.append(edit)
-        tally.updated += bool(stored)
-        tally.added += not stored
-    if records:
+        edits.append(edit)
+        givens.append(given)
+    refused = dict(refusals(project.follower, edits, known | new))
+    for index in refused:
+        outcomes[edits[index].id] = _seen(givens[index], _TOO_MANY_VALUES, settings)
+        tally.dropped[_TOO_MANY_VALUES] += 1
+    if records := [edit for index, edit in enumerate(edits) if index not in refused]:
+        tally.updated = sum(edit.partial for edit in records)
+        tally.added = len(records) - tally.updated
         project.log.append([Declaration("item", new), *records] if new else records)
     # After the log, so that a crash between the two repeats a comparison and loses no post.
     feeds.remember(source, outcomes)

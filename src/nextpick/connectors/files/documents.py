@@ -35,8 +35,13 @@ def import_documents(
     now: float,
     progress: Progress = silently,
     on_checked: Callable[[FileReport], None] = lambda report: None,
+    *,
+    check: Callable[[Iterable[Edit], Mapping[str, FieldType]], None],
 ) -> Imported:
-    """`on_checked` hears of each file before anything is stored. Running an interrupted import again finishes it."""
+    """`on_checked` hears of each file before anything is stored, and `check` may refuse them all.
+
+    Running an interrupted import again finishes it.
+    """
     if options.type is not None:
         raise InvalidInput("--type applies only to events.")
     if options.replace and subject != "item":
@@ -64,6 +69,7 @@ def import_documents(
                     f"{table.report.describe_bad_rows()}\nThe ids in these rows cannot be read, so --replace would "
                     "make their items unavailable. Correct the rows, or import without --replace."
                 )
+        check(checked, types)
         imported = Imported([table.report for table, _ in tables])
         if new:
             log.append([Declaration(subject, new)])
@@ -98,7 +104,7 @@ class _CheckedEdits:
 
     def __iter__(self) -> Iterator[Edit]:
         """One edit for each id. Within a file its last row holds, and several files add their fields together."""
-        left = self.counts.copy()
+        left, self.repeats = self.counts.copy(), 0
         held: dict[str, dict[int, Fields]] = {}
         decoder = msgspec.json.Decoder(tuple[int, Edit])
         with self._path.open("rb") as stream:

@@ -23,6 +23,7 @@ from nextpick.core.input_settings import Holds, Reading
 from nextpick.core.intake import edit_record, event_type, type_names
 from nextpick.core.records import Declaration, Deletion, Edit, Event, Subject, edited
 from nextpick.core.settings import Settings
+from nextpick.engine.list_values import refusals
 
 KINDS: dict[Holds, Kind] = {"events": "event", "items": "item", "users": "user"}
 
@@ -104,6 +105,12 @@ class Converter:
             groups.setdefault(shapes[names], {})[number] = Row(cells, row.id, row.time)
         for group in groups.values():
             self._convert(group, now, notation, converted)
+        if self._kind != "event":
+            numbers = sorted(converted.records)
+            edits = [converted.records[number] for number in numbers]
+            for index, refusal in refusals(self._project.follower, edits, converted.new_types):
+                del converted.records[numbers[index]]
+                converted.causes[numbers[index]] = str(refusal)
         return converted
 
     def store(self, converted: Converted) -> int:

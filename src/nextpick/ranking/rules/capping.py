@@ -9,6 +9,9 @@ from nextpick.ranking.rules.cap import Cap
 from nextpick.ranking.rules.rule import Ranked
 from nextpick.state.arrays import Ints, Longs, Mask, kernel
 
+# Each code takes a counter. Past this many, it is quicker to number the candidates' own values afresh.
+_MOST_CODES = 100_000
+
 
 def capped(caps: Sequence[Cap], ranked: Ranked, pinned: Ints, on_page: Ints, context: Context) -> list[Ranked]:
     """The list after each cap. `pinned` items stand aside, and only those `on_page` use up its limits."""
@@ -30,6 +33,8 @@ def _judged(caps: Sequence[Cap], items: Ints, pinned: Ints, due: Mask, context: 
     counted = np.array([due | (cap.field == "group") for cap in caps])
     for cap in caps:
         offsets, codes = cap.values(context, items)
+        if codes.max(initial=0) > _MOST_CODES:
+            codes = np.unique(codes, return_inverse=True)[1].astype(np.int32)
         starts.append(offsets + used)
         values.append(codes.astype(np.int64) + kinds)
         used, kinds = used + len(codes), kinds + int(codes.max(initial=-1)) + 1

@@ -16,7 +16,7 @@ from nextpick.ranking.seeds import SCALES
 from nextpick.ranking.sources.source import Candidates, Opinion, Source
 from nextpick.ranking.wording import because_of
 from nextpick.state.arrays import Floats, Ints, Mask
-from nextpick.state.columns import VectorColumn
+from nextpick.state.vector_column import VectorColumn
 from nextpick.storage.array_folders import Arrays
 
 _SEEDS = 40
@@ -30,13 +30,10 @@ class _Supplied(NamedTuple):
     cells: Arrays | None
 
     def of(self, items: Ints) -> Floats:
-        vectors: Floats = self.column.values[items, : self.length] * (self.column.lengths[items, None] == self.length)
-        return vectors
+        return self.column.of(items, self.length)
 
     def cosines(self, items: Ints, wanted: Floats) -> Floats:
-        padded = np.zeros((len(wanted), self.column.values.shape[1]), np.float32)
-        padded[:, : self.length] = wanted
-        return products(self.column.values, np.where(self.column.lengths[items] == self.length, items, -1), padded)
+        return products(*self.column.locate(items, self.length), np.ascontiguousarray(wanted, np.float32))
 
 
 class _Worded(NamedTuple):
@@ -84,13 +81,13 @@ class _Nearness(Struct, frozen=True):
 
 def _consult(context: Context) -> Opinion | None:
     column, parts = context.state.catalog.column("vector", VectorColumn), context.model.parts
-    if not column.values.shape[1] and "word2vec" not in parts:
+    if not column.tables and "word2vec" not in parts:
         return None
     likes, stated, own = context.likes, context.stated, None
     lengths = column.lengths[likes.items[:_SEEDS]]
     own_length = len(stated.vector or ()) if stated else 0
     space: _Supplied | _Worded
-    if 0 < (length := int(lengths[lengths > 0][0]) if lengths.any() else own_length) <= column.values.shape[1]:
+    if (length := int(lengths[lengths > 0][0]) if lengths.any() else own_length) in column.tables:
         index = parts.get("vectors")
         space = _Supplied(column, length, index if index and index["centres"].shape[1] == length else None)
         own = np.array(stated.vector) if stated and own_length == length else None

@@ -5,9 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from nextpick.control.apps import Terms
+from nextpick.control.documents import merge_guest
 from nextpick.control.gate import Gate
 from nextpick.control.scenario_documents import read_scenario
 from nextpick.experiments.definition import read_definition
+from nextpick.state.profile import RECENT_EVENTS
 
 ODD_CATEGORY = "it's \\' OR TRUE -- 书"
 
@@ -158,3 +160,41 @@ def test_a_user_gets_their_variant_of_an_experiment_on_every_page(gorse, project
 
 def test_a_bad_count_is_refused_in_plain_words(api):
     assert api.get("/api/popular?n=-1").json()["detail"].endswith("a whole number from 0 up.")
+
+
+@pytest.mark.parametrize("engine_is_ready", [True, False], ids=["profile", "log"])
+def test_the_profile_and_the_log_leave_out_the_same(gorse, native, project, monkeypatch, engine_is_ready):
+    sent = [("ann", "impression", 0), ("ann", "unfavorite", 1), ("guest", "unfavorite", 2), ("guest", "impression", 3)]
+    native("POST /events", [{"user": user, "type": kind, "item": item} for user, kind, item in sent])
+    merge_guest(project, "guest", "ann", time.time())
+    native("POST /events", {"user": "guest", "type": "unfavorite", "item": 4})
+    feedback = [("shown", 5, "2024"), ("read", 6, "2099"), ("star", 7, "2024"), ("shown", 8, "2024")]
+    for name, item, year in feedback:
+        row = {"FeedbackType": name, "UserId": "ann", "ItemId": item, "Timestamp": f"{year}-01-01T00:00:00Z"}
+        gorse("POST /feedback", [row])
+    monkeypatch.setattr(project.follower, "is_ready", lambda: engine_is_ready)
+
+    def left_out():
+        return set(range(60)) - set(map(int, gorse("GET /recommend/ann?n=60")))
+
+    assert left_out() == {1, 2, 5, 7, 8}
+    gorse("DELETE /feedback/ann/7")
+    gorse("DELETE /feedback/ann/8")
+    assert left_out() == {1, 2, 5}
+
+
+def test_a_list_reads_the_log_only_for_new_impressions(gorse, project, monkeypatch):
+    shown = gorse("GET /recommend/u0?write-back-type=read")
+    monkeypatch.setattr(project.follower, "is_ready", lambda: True)
+    monkeypatch.setattr(project.log, "records_of", None)
+    gorse("GET /recommend/u0")
+    monkeypatch.setattr(project.log, "concerning", None)
+    assert len(rest := gorse("GET /recommend/u0?n=60")) == 44
+    assert set(ids(gorse("GET /popular?n=60&user-id=u0"))) == set(rest) == set(rest) - set(shown)
+
+
+def test_a_write_back_holds_after_the_profile_has_dropped_it(gorse, native, project):
+    (shown,) = gorse("GET /recommend/new?n=1&write-back-type=read")
+    native("POST /events", [{"user": "new", "type": "impression", "item": shown}] * RECENT_EVENTS)
+    project.follower.checkpoint()
+    assert shown not in gorse("GET /recommend/new?n=60")

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from nextpick.api.gorse.calls import Call
 from nextpick.api.gorse.feedback import fresh_tokens, store
-from nextpick.api.gorse.ledger import events_of_user
+from nextpick.api.gorse.history import history
 from nextpick.api.gorse.paging import page_at_offset
 from nextpick.api.http.writing import in_writer_thread
 from nextpick.connectors.gorse.documents import published
-from nextpick.connectors.gorse.feedback import came_as_feedback, event_id, is_due
+from nextpick.connectors.gorse.feedback import event_id
 from nextpick.connectors.gorse.feedback_types import event_type_for
 from nextpick.connectors.gorse.times import read_duration, read_time
 from nextpick.connectors.gorse.wire import TYPE_LENGTH, SessionFeedback
@@ -69,27 +69,15 @@ def _named(call: Call, usual: str) -> str:
 async def _for_user(call: Call, user: str, *, marks_pages: bool = False) -> list[Recommendation]:
     """Gorse offers nothing that a user has any feedback on. A scenario that says otherwise in `repeats` is obeyed."""
     bars_all = call.project.experiments.scenario_for(DEFAULT_SCENARIO, user).scenario.repeats is None
-    had, just_shown = await in_writer_thread(lambda: _history(call, user, bars_all=bars_all))
+    had, just_shown = await history(call, user, bars_all=bars_all)
     return await page_at_offset(call, Request(user=user, exclude=had), just_shown if marks_pages else ())
 
 
 async def _for_anyone(call: Call, asked: Request) -> list[Recommendation]:
     if user := call.text("user-id"):
-        had, _ = await in_writer_thread(lambda: _history(call, checked_id(user), bars_all=True))
+        had, _ = await history(call, checked_id(user), bars_all=True)
         asked = replace(asked, user=user, exclude=had)
     return await page_at_offset(call, asked)
-
-
-def _history(call: Call, user: str, *, bars_all: bool) -> tuple[tuple[str, ...], set[str]]:
-    """The items to leave out, and those whose write-back is not yet due."""
-    had, just_shown = set(), set()
-    for event in events_of_user(call.project.log, user).values():
-        if not is_due(event, call.now):
-            just_shown.add(event.item)
-        # An impression from the tracker is no feedback, and bars nothing.
-        elif came_as_feedback(event) if event.type == "impression" else bars_all:
-            had.add(event.item)
-    return tuple(had), just_shown - had
 
 
 def _session_request(call: Call) -> Request:

@@ -1,5 +1,6 @@
 """Shoppers who send an event and ask for a list, without pause, and note every reply."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -76,6 +77,6 @@ class Load:
     def _ask(self, client, kind, method, path, **sent):
         began, reply = time.monotonic(), client.request(method, path, **sent)
         body = reply.json() if "json" in reply.headers["content-type"] else {}
-        note = body.get("note") or ""
-        self.replies.append(Reply(began, kind, reply.status_code, bool(body.get("fallback")) and "down" in note))
+        names_an_outage = bool(re.search("store is down|index cannot be used", body.get("note") or ""))
+        self.replies.append(Reply(began, kind, reply.status_code, bool(body.get("fallback")) and names_an_outage))
         return {item["id"] for item in body.get("items", ())} if reply.status_code == 200 else None

@@ -1,7 +1,6 @@
 """`nextpick train` and `nextpick models`."""
 
-import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,12 +8,6 @@ from nextpick.cli.engines import EngineOption, MasterOption, with_engine
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say, to_the_second
 from nextpick.cli.status_file import remember_status
 from nextpick.cli.wiring import open_project
-from nextpick.control.project import Project
-from nextpick.core.errors import Conflict
-from nextpick.core.settings import Settings
-
-if TYPE_CHECKING:
-    from nextpick.training.train import Outcome
 
 models_app = typer.Typer(help="List trained models, or go back to an earlier one.", no_args_is_help=True)
 
@@ -23,27 +16,16 @@ def train_command(context: typer.Context, engine: EngineOption = None, master: M
     """Train a model on all the events. A running server swaps it in."""
     with open_project(context) as project:
         settings = with_engine(project.settings, engine, master)
-        outcome = _train_in_turn(project, settings)
+        from nextpick.cli.training_turn import train_in_turn
+
+        with progress_bars() as progress:
+            outcome = train_in_turn(project, settings, progress)
         say(f"Model {outcome.name} is live." if outcome.published else f"Model {outcome.name} was not published.")
         for sentence in outcome.notes:
             say(sentence)
         # It may have to replay the log, which is no work for Spark's driver.
         if settings.spark.engine == "local":
             remember_status(project)
-
-
-def _train_in_turn(project: Project, settings: Settings) -> "Outcome":
-    from nextpick.training.train import train
-
-    with progress_bars() as progress:
-        while True:
-            try:
-                with project.models.training():
-                    return train(settings, project.log, project.folder, progress)
-            except Conflict:
-                # Usually a server's background run, which may not include what was just imported.
-                progress("Waiting for another training run to end", 0, None)
-                time.sleep(1)
 
 
 @models_app.command("list")

@@ -1,11 +1,9 @@
 """What is done for each kind of job. This runs in the job's own process, and what it returns is the job's result."""
 
-import time
 from typing import Any
 
 from nextpick.control.job_kinds import Check, Evaluate, Import, Replay, Train, Work
 from nextpick.control.project import Project
-from nextpick.core.errors import Conflict
 from nextpick.core.progress import Progress
 
 
@@ -13,7 +11,9 @@ def perform(project: Project, work: Work, progress: Progress) -> object:
     """The result is a dict or a struct. Each kind imports only what it needs, since the process starts afresh."""
     match work:
         case Train():
-            return _train(project, progress)
+            from nextpick.cli.training_turn import train_in_turn
+
+            return train_in_turn(project, project.settings, progress)._asdict()
         case Evaluate():
             return _evaluate(project, progress)
         case Replay():
@@ -28,18 +28,6 @@ def perform(project: Project, work: Work, progress: Progress) -> object:
             from nextpick.cli.serving.job_imports import check_upload
 
             return check_upload(project, work, progress)
-
-
-def _train(project: Project, progress: Progress) -> dict[str, Any]:
-    from nextpick.training.train import train
-
-    while True:
-        try:
-            with project.models.training():
-                return train(project.settings, project.log, project.folder, progress)._asdict()
-        except Conflict:
-            progress("Waiting for another training run to end", 0, None)
-            time.sleep(1)
 
 
 def _evaluate(project: Project, progress: Progress) -> dict[str, Any]:

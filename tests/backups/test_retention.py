@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from nextpick.cli.init import create_project
+from nextpick.cli.layout import settings_in
 from nextpick.cli.serving.expiring import expiring
-from nextpick.cli.wiring import project_in, settings_in
+from nextpick.cli.wiring import project_in
 from nextpick.control.erasure import erase_user, purge
 from nextpick.control.lists import StoredList, StoredLists
 from nextpick.control.retention import Expired, expire

@@ -48,7 +48,7 @@ def test_a_mistyped_folder_is_reported_and_not_created(tmp_path):
 
 
 def test_an_unexpected_failure_is_one_line(nextpick, monkeypatch):
-    monkeypatch.setattr("nextpick.cli.wiring.load_settings", lambda path: 1 / 0)
+    monkeypatch.setattr("nextpick.cli.layout.load_settings", lambda path: 1 / 0)
     result = nextpick("status")
     assert (result.exit_code, result.stderr.count("\n"), "NEXTPICK_DEBUG" in result.stderr) == (1, 1, True)
 

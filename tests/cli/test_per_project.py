@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from nextpick.cli.init import create_project
+from nextpick.cli.layout import settings_path
 from nextpick.cli.serving.embedding import Embedders
 from nextpick.cli.serving.side_process import SideProcess
-from nextpick.cli.wiring import settings_path
 from nextpick.core.access_settings import OperationsSettings
 from nextpick.core.errors import InvalidInput
 

@@ -10,7 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from nextpick.api.http.app import create_app
 from nextpick.cli.console import sign_in_link
 from nextpick.cli.init import create_project
-from nextpick.cli.wiring import project_in, project_names
+from nextpick.cli.layout import project_names
+from nextpick.cli.wiring import project_in
 from nextpick.console.router import console_router
 from nextpick.console.visit import Host
 from nextpick.control.keys import Keys

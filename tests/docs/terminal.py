@@ -15,9 +15,10 @@ import uvicorn
 from typer.testing import CliRunner
 
 from nextpick.api.http.app import create_app
+from nextpick.cli.layout import settings_in
 from nextpick.cli.main import app
 from nextpick.cli.serving.hosting import Hosting
-from nextpick.cli.wiring import control_in, settings_in
+from nextpick.cli.wiring import control_in
 from nextpick.control.keys import Keys
 
 DATA_FOLDER = Path("nextpick-data")

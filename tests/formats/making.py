@@ -18,8 +18,9 @@ from litestar.testing import TestClient
 from typer.testing import CliRunner
 
 from nextpick.api.http.app import create_app
+from nextpick.cli.layout import project_names
 from nextpick.cli.main import app
-from nextpick.cli.wiring import project_in, project_names
+from nextpick.cli.wiring import project_in
 from nextpick.control.keys import Keys
 
 DAY = 86_400

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from nextpick.backends.sql.soundness import state_damage
+from nextpick.cli.layout import settings_in
 from nextpick.cli.mending import mend_state
 from nextpick.cli.serving.auditing import Auditor
-from nextpick.cli.wiring import project_in, settings_in
+from nextpick.cli.wiring import project_in
 from nextpick.control.lists import StoredLists
 from nextpick.core.errors import NewerFormat, Unavailable
 from nextpick.core.times import HOUR

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from nextpick.cli.init import create_project
+from nextpick.cli.layout import settings_path
 from nextpick.cli.output import print_table, say
 from nextpick.cli.serving.port import reserved
-from nextpick.cli.wiring import settings_path
 from nextpick.core.errors import Conflict, InvalidInput
 
 if TYPE_CHECKING:

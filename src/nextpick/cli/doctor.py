@@ -10,16 +10,9 @@ from pathlib import Path
 import typer
 
 from nextpick.cli.failures import explained
+from nextpick.cli.layout import project_folder, project_names, settings_in, settings_path
 from nextpick.cli.output import AsJson, print_json, say
-from nextpick.cli.wiring import (
-    backends_in,
-    data_folder,
-    project_folder,
-    project_in,
-    project_names,
-    settings_in,
-    settings_path,
-)
+from nextpick.cli.wiring import backends_in, data_folder, project_in
 from nextpick.core.checks import Check
 from nextpick.core.errors import InvalidInput
 from nextpick.core.extras import needing_extra, require_extra

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from nextpick.cli.layout import settings_path
 from nextpick.cli.output import AsJson, print_json, print_table, progress_bars
-from nextpick.cli.wiring import data_folder, open_project, settings_path
+from nextpick.cli.wiring import data_folder, open_project
 from nextpick.control.retention_schedule import expiry_turn
 from nextpick.core.errors import InvalidInput
 

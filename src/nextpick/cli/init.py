@@ -7,17 +7,10 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from nextpick.cli.layout import has_project, project_folder, settings_path
 from nextpick.cli.output import say
 from nextpick.cli.settings_file import SETTINGS_FILE
-from nextpick.cli.wiring import (
-    DIR_OPTION,
-    chosen_project,
-    data_folder,
-    has_project,
-    project_folder,
-    project_in,
-    settings_path,
-)
+from nextpick.cli.wiring import DIR_OPTION, chosen_project, data_folder, project_in
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.errors import Conflict
 from nextpick.core.settings import Preset

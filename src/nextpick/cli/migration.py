@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from nextpick.backends.moving import copy_log, copy_state, has_control_data
 from nextpick.backends.opening import CONTROL_FILE, LOG_FILE, STATE_FILE, open_control, open_log, open_store
 from nextpick.cli.folder_locks import held_alone
+from nextpick.cli.layout import project_folder, project_names, settings_in
 from nextpick.cli.mending import check_log, mend_state, require_log
 from nextpick.cli.placement import PLACEMENT_FILE, Placement, current_placement, record_placement
-from nextpick.cli.wiring import project_folder, project_names, settings_in
 from nextpick.control.models import Models
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.backend_settings import BackendSettings, shown

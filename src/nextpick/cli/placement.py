@@ -1,4 +1,4 @@
-"""Keeps a changed URL from showing an empty project in the place of the real one."""
+"""The record of which kinds of server hold a folder's data."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from nextpick.backends.opening import CONTROL_FILE, LOG_FILE, STATE_FILE
 from nextpick.core.backend_settings import BackendSettings
-from nextpick.core.errors import Conflict, NewerFormat
+from nextpick.core.errors import NewerFormat
 from nextpick.storage.manifests import write_durably
 
 FORMAT = 1
@@ -41,21 +41,6 @@ def current_placement(root: Path) -> Placement | None:
 
 def record_placement(root: Path, placement: Placement) -> None:
     write_durably(root / PLACEMENT_FILE, msgspec.json.encode(placement))
-
-
-def check_placement(root: Path, urls: BackendSettings) -> None:
-    current, wanted = current_placement(root), Placement.of(urls)
-    if current is None and wanted != Placement():
-        record_placement(root, wanted)
-    elif current is not None and current != wanted:
-        from nextpick.cli.migration import moved_if_empty
-
-        if current == Placement() and moved_if_empty(root, urls):
-            return
-        role = "database" if current.database != wanted.database else "state"
-        was, now = getattr(current, role), getattr(wanted, role)
-        cure = "Put the URL back." if now == "sqlite" else "Move it with `nextpick migrate`, or undo the change."
-        raise Conflict(f"The {role} of {root} is in {was}, but [backends] now says {now}. {cure}")
 
 
 def _kind(url: str | None) -> str:

@@ -10,21 +10,11 @@ import typer
 from nextpick.backends.opening import destroy_remote_data
 from nextpick.cli.folder_locks import held_alone
 from nextpick.cli.init import PresetOption, announce_project, create_project
+from nextpick.cli.layout import has_project, project_folder, project_names, settings_in, settings_path, unknown_project
 from nextpick.cli.output import AsJson, note, print_json, print_table, say
 from nextpick.cli.serving.run_folder import forget_metrics
 from nextpick.cli.warehouse import delete_archive
-from nextpick.cli.wiring import (
-    backends_in,
-    control_in,
-    data_folder,
-    has_project,
-    project_folder,
-    project_in,
-    project_names,
-    settings_in,
-    settings_path,
-    unknown_project,
-)
+from nextpick.cli.wiring import backends_in, control_in, data_folder, project_in
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.errors import Conflict, InvalidInput
 

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from nextpick.cli.console import console_invitation
+from nextpick.cli.layout import project_names
 from nextpick.cli.output import note
-from nextpick.cli.wiring import data_folder, open_keys, project_names
+from nextpick.cli.wiring import data_folder, open_keys
 
 
 def serve_command(

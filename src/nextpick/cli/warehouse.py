@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nextpick.cli.layout import settings_in
 from nextpick.cli.output import AsJson, note, print_json, print_table, progress_bars, say, to_the_second
-from nextpick.cli.wiring import data_folder, open_project, project_name, settings_in
+from nextpick.cli.wiring import data_folder, open_project, project_name
 from nextpick.control.project import Project
 from nextpick.core.errors import InvalidInput, NotFound, did_you_mean
 

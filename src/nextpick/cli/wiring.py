@@ -1,7 +1,6 @@
 """Finds the data folder, and opens the back ends that hold a project."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -13,12 +12,12 @@ from msgspec.structs import replace
 
 from nextpick.backends.opening import open_control, opened_project
 from nextpick.cli.folder_locks import held
-from nextpick.cli.placement import Placement, check_placement, current_placement
+from nextpick.cli.layout import project_folder, settings_in, settings_path
+from nextpick.cli.placement import Placement, current_placement, record_placement
 from nextpick.cli.reserve import drawing_on_reserve, keep_reserve
-from nextpick.cli.settings_file import SETTINGS_FILE, load_settings
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.backend_settings import BackendSettings
-from nextpick.core.errors import InvalidInput, NotFound, Unavailable, did_you_mean
+from nextpick.core.errors import Conflict, InvalidInput, Unavailable
 from nextpick.core.settings import Settings
 from nextpick.storage.flushing import require_whole_log
 
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 DIR_OPTION, PROJECT_OPTION = "nextpick.dir", "nextpick.project"
 
 _CHECKED = "nextpick.checked"
-_PROJECT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 
 
 def data_folder(context: typer.Context) -> Path:
@@ -79,7 +77,7 @@ def project_in(root: Path, settings: Settings | None = None, name: str = DEFAULT
         )
     if settings.retrieval.in_index and not urls.search:
         raise InvalidInput('[retrieval] has fields = "index", which needs search = "http://..." under [backends].')
-    check_placement(root, urls)
+    _check_placement(root, urls)
     folder = project_folder(root, name)
     for private in (folder.parent, folder, folder / "checkpoints", folder / "models"):
         private.mkdir(mode=0o700, exist_ok=True)
@@ -121,7 +119,7 @@ def _opened_in_folder(root: Path, name: str, folder: Path, settings: Settings) -
 @contextmanager
 def control_in(root: Path) -> Iterator["ControlDatabase"]:
     urls = backends_in(root)
-    check_placement(root, urls)
+    _check_placement(root, urls)
     with closing(open_control(urls.database, root)) as database:
         yield database
 
@@ -137,41 +135,17 @@ def backends_in(root: Path) -> BackendSettings:
     return urls.resolved()
 
 
-def project_names(root: Path) -> list[str]:
-    """The default project first. A project exists for as long as its settings file does."""
-    found = sorted(path.parent.name for path in (root / "projects").glob(f"*/{SETTINGS_FILE}"))
-    return [DEFAULT_PROJECT, *(name for name in found if name != DEFAULT_PROJECT and _PROJECT_NAME.fullmatch(name))]
+def _check_placement(root: Path, urls: BackendSettings) -> None:
+    """Keeps a changed URL from showing an empty project in the place of the real one."""
+    current, wanted = current_placement(root), Placement.of(urls)
+    if current is None and wanted != Placement():
+        record_placement(root, wanted)
+    elif current is not None and current != wanted:
+        from nextpick.cli.migration import moved_if_empty
 
-
-def has_project(root: Path, name: str) -> bool:
-    return settings_path(root, name).is_file()
-
-
-def project_folder(root: Path, name: str) -> Path:
-    if not _PROJECT_NAME.fullmatch(name):
-        raise InvalidInput(
-            f'"{name[:80]}" cannot be the name of a project. Use up to 63 lower-case letters, digits, - and _, '
-            "starting with a letter or a digit."
-        )
-    return root / "projects" / name
-
-
-def settings_in(root: Path, name: str = DEFAULT_PROJECT) -> Settings:
-    return load_settings(settings_path(root, name, must_exist=True))
-
-
-def settings_path(root: Path, name: str = DEFAULT_PROJECT, *, must_exist: bool = False) -> Path:
-    path = (root if name == DEFAULT_PROJECT else project_folder(root, name)) / SETTINGS_FILE
-    if must_exist and not path.is_file():
-        raise unknown_project(root, name)
-    return path
-
-
-def unknown_project(root: Path, name: str) -> NotFound:
-    if not has_project(root, DEFAULT_PROJECT):
-        return NotFound(
-            f"There is no project in {root}: it has no {SETTINGS_FILE}. "
-            "Make one with `nextpick init`, or name its folder with --dir."
-        )
-    hint = did_you_mean(name, project_names(root))
-    return NotFound(f'There is no project "{name}" in {root}.{hint} `nextpick projects list` shows them.')
+        if current == Placement() and moved_if_empty(root, urls):
+            return
+        role = "database" if current.database != wanted.database else "state"
+        was, now = getattr(current, role), getattr(wanted, role)
+        cure = "Put the URL back." if now == "sqlite" else "Move it with `nextpick migrate`, or undo the change."
+        raise Conflict(f"The {role} of {root} is in {was}, but [backends] now says {now}. {cure}")

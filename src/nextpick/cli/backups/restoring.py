@@ -14,9 +14,9 @@ from nextpick.cli.backups.taking import refuse_remote
 from nextpick.cli.backups.withdrawals import repeat_erasures, repeat_revocations
 from nextpick.cli.folder_locks import held_alone
 from nextpick.cli.formats import refuse_newer
+from nextpick.cli.layout import project_folder, project_names, settings_in
 from nextpick.cli.placement import PLACEMENT_FILE
 from nextpick.cli.settings_file import SETTINGS_FILE
-from nextpick.cli.wiring import project_folder, project_names, settings_in
 from nextpick.control.erasure import purge
 from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.errors import Conflict, InvalidInput, NotFound

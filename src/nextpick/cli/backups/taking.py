@@ -15,8 +15,9 @@ from nextpick.backends.opening import CONTROL_FILE, LOG_FILE, STATE_FILE
 from nextpick.backends.sql.database import connect, unavailable
 from nextpick.cli.backups.drafts import draft_in
 from nextpick.cli.backups.packing import Contents, is_backup, pack
+from nextpick.cli.layout import project_names, settings_in, settings_path
 from nextpick.cli.settings_file import SETTINGS_FILE
-from nextpick.cli.wiring import project_in, project_names, settings_in, settings_path
+from nextpick.cli.wiring import project_in
 from nextpick.control.project import Project
 from nextpick.core.backend_settings import BackendSettings
 from nextpick.core.errors import Conflict, InvalidInput

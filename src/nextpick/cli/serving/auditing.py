@@ -10,11 +10,11 @@ from pathlib import Path
 from nextpick.backends.opening import LOG_FILE, STATE_FILE
 from nextpick.backends.sql.soundness import file_damage, state_damage
 from nextpick.cli.folder_locks import held
+from nextpick.cli.layout import project_folder, project_names, settings_in
 from nextpick.cli.mending import damaged_log, mend_state
 from nextpick.cli.serving.duties import Stopping, repeated
 from nextpick.cli.serving.logs import about
 from nextpick.cli.serving.side_process import SideProcess
-from nextpick.cli.wiring import project_folder, project_names, settings_in
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.settings import Settings
 from nextpick.core.times import DAY, MINUTE

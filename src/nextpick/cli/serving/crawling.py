@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from nextpick.cli.layout import settings_in
 from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.sole_process import SoleProcess
-from nextpick.cli.wiring import control_in, project_in, settings_in
+from nextpick.cli.wiring import control_in, project_in
 from nextpick.control.database import ControlDatabase
 from nextpick.control.feeds import Feeds
 from nextpick.core.access_settings import OperationsSettings

@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
+from nextpick.cli.layout import settings_in
 from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.sole_process import SoleProcess
-from nextpick.cli.wiring import control_in, project_in, settings_in
+from nextpick.cli.wiring import control_in, project_in
 from nextpick.core.access_settings import OperationsSettings
 
 _TICK = 0.5

@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
+from nextpick.cli.layout import settings_in
 from nextpick.cli.serving.logs import about
 from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
-from nextpick.cli.wiring import project_in, settings_in
+from nextpick.cli.wiring import project_in
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.control.retention_schedule import expiry_turn, is_due
 from nextpick.core.settings import Settings

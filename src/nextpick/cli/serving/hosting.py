@@ -7,9 +7,10 @@ from pathlib import Path
 from threading import Event, Lock, Thread
 
 from nextpick.cli.failures import explained
+from nextpick.cli.layout import has_project, project_names
 from nextpick.cli.serving.logs import about
 from nextpick.cli.status_file import remember_status
-from nextpick.cli.wiring import has_project, project_in, project_names
+from nextpick.cli.wiring import project_in
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.errors import NextpickError
 from nextpick.core.settings import Settings

@@ -6,9 +6,10 @@ from pathlib import Path
 from threading import Event
 
 from nextpick.cli.failures import explained
+from nextpick.cli.layout import settings_in
 from nextpick.cli.serving.per_project import PerProject, Tended
 from nextpick.cli.serving.side_process import SideProcess
-from nextpick.cli.wiring import project_in, settings_in
+from nextpick.cli.wiring import project_in
 from nextpick.core.access_settings import OperationsSettings
 
 _CHECK_INTERVAL = 0.5

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import get_args
 
 from nextpick.cli.failures import explained
+from nextpick.cli.layout import has_project, project_folder, project_names
 from nextpick.cli.serving.duties import Stopping, repeated
 from nextpick.cli.serving.job_work import perform
 from nextpick.cli.serving.processes import become_child
-from nextpick.cli.wiring import control_in, has_project, project_folder, project_in, project_names
+from nextpick.cli.wiring import control_in, project_in
 from nextpick.control.job_kinds import Check, Lane, Train
 from nextpick.control.jobs import LONGEST_RUN, Job, Jobs, Stage
 from nextpick.control.project import DEFAULT_PROJECT

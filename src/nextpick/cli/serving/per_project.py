@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from nextpick.cli.layout import project_names
 from nextpick.cli.serving.duties import repeated
 from nextpick.cli.serving.side_process import SideProcess
 from nextpick.cli.serving.sole_process import SoleProcess
-from nextpick.cli.wiring import project_names
 from nextpick.core.access_settings import OperationsSettings
 from nextpick.core.errors import NextpickError
 

@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nextpick.api.http.meters import Meters
+from nextpick.cli.layout import project_names
 from nextpick.cli.serving.duties import Stopping, repeated
-from nextpick.cli.wiring import project_in, project_names
+from nextpick.cli.wiring import project_in
 from nextpick.control.activity import Activity, Count
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.errors import NextpickError

@@ -9,8 +9,9 @@ from pathlib import Path
 from threading import Event, Thread
 
 from nextpick.cli.failures import explained
+from nextpick.cli.layout import has_project, project_names
 from nextpick.cli.serving.logs import about
-from nextpick.cli.wiring import has_project, project_in, project_names
+from nextpick.cli.wiring import project_in
 from nextpick.control.job_kinds import Train
 from nextpick.control.jobs import Jobs
 from nextpick.control.project import DEFAULT_PROJECT, Project

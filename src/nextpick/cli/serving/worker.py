@@ -9,11 +9,12 @@ from typing import Any
 
 from nextpick.cli.failures import explained
 from nextpick.cli.init import create_project
+from nextpick.cli.layout import project_names
 from nextpick.cli.serving.hosting import Hosting
 from nextpick.cli.serving.logs import log_to_standard_error
 from nextpick.cli.serving.processes import become_child, compute_on_one_thread, switch_threads_often
 from nextpick.cli.serving.run_folder import RunFolder
-from nextpick.cli.wiring import control_in, project_names
+from nextpick.cli.wiring import control_in
 from nextpick.core.settings import Settings
 
 

@@ -15,7 +15,8 @@ import xxhash
 from nextpick.core.errors import NewerFormat, NextpickError
 
 MANIFEST = "manifest.json"
-CHECKPOINT_FORMAT = 1
+# Format 1 always pads a field's vectors to one width. It is read as it is.
+CHECKPOINT_FORMAT = 2
 
 
 class Damaged(NextpickError):

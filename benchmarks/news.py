@@ -21,6 +21,7 @@ from thucnews import articles, headlines
 from nextpick.cli.init import create_project
 from nextpick.cli.wiring import project_in
 from nextpick.control.documents import write_documents
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.intake import IncomingEvent, event_records
 from nextpick.core.requests import Request
 from nextpick.core.settings import TrainingSettings
@@ -148,7 +149,7 @@ def feed(project, count):
     for state in ("no model", "trained"):
         if state == "trained":
             train(replace(project.settings, training=TrainingSettings(moments=1000)), project.log, project.folder)
-            project.maintain()
+            Upkeep(project).maintain()
         ours, plain = median_ms(project, "feed"), median_ms(project, "trending")
         print(f"Feed over {count:,} posts, {state}: {ours:.2f} ms at the median, {ours / plain:.1f}x trending")
 
@@ -164,10 +165,10 @@ if __name__ == "__main__":
         for name in ("intake", "feed"):
             create_project(Path(scratch, name), "news")
         with project_in(Path(scratch, "intake")) as project:
-            project.warm_up()
+            Upkeep(project).warm_up()
             intake([text for _, text in labelled], project)
         if options.posts:
             with project_in(Path(scratch, "feed")) as project:
                 stock(project, labelled, titles, options.posts)
-                project.warm_up()
+                Upkeep(project).warm_up()
                 feed(project, options.posts)

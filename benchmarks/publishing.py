@@ -16,6 +16,7 @@ from nextpick.cli.init import create_project
 from nextpick.cli.wiring import project_in
 from nextpick.control.erasure import erase_user, purge
 from nextpick.control.list_making import compute, store_computed
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.records import Event
 from nextpick.core.requests import Request
 
@@ -77,7 +78,7 @@ def main():
         with project_in(root) as project:
             append_events(project, "u", count, chance)
             project.follower.checkpoint()
-            project.warm_up()
+            Upkeep(project).warm_up()
             users, start = [f"u{user}" for user in range(LISTS)], time.process_time()
             stored = store_computed(project, compute(project, users, "for-you", 50, time.time()), "for-you", 0)
             print(f"batch: {stored / (time.process_time() - start):,.0f} lists of 50 a second of CPU")

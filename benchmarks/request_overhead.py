@@ -18,9 +18,9 @@ from pathlib import Path
 import msgspec
 from litestar import Litestar, post
 
+from nextpick.api.app import create_app
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.answering import answered
-from nextpick.api.http.app import create_app
 from nextpick.api.http.bodies import decode, read_body
 from nextpick.api.http.exchange import request_id
 from nextpick.api.http.public import public_answer, public_request

@@ -25,6 +25,7 @@ from nextpick.cli import migration, transfer, wiring
 from nextpick.cli.main import app
 from nextpick.connectors.files import events as event_files
 from nextpick.control.erasure import erase_user, purge
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.intake import edit_records
 from nextpick.core.records import Edit
 from nextpick.core.requests import Request
@@ -105,7 +106,7 @@ class Phases:
 
         def work(begin: Begin) -> None:
             with wiring.project_in(shop.root) as project:
-                project.maintain()
+                Upkeep(project).maintain()
                 begin()
                 for turn in count():
                     shop.send(project, 20)
@@ -126,7 +127,7 @@ class Phases:
 
         def work(begin: Begin) -> None:
             with wiring.project_in(shop.root) as project:
-                project.maintain()
+                Upkeep(project).maintain()
                 registry = ModelRegistry(project.folder)
                 model = Model.load(registry.folder / str(registry.live_name()))
                 begin()
@@ -135,10 +136,10 @@ class Phases:
                         model.save(registry.folder / (name := registry.next_name()))
                         registry.publish(name)
                         registry.prune(3)
-                    project.maintain()
+                    Upkeep(project).maintain()
                     project.recommend(Request(user="u1"), time.time())
                     project.models.roll_back()
-                    project.maintain()
+                    Upkeep(project).maintain()
                     project.models.roll_back(name)
 
         return self._interrupt("swap", work)

@@ -14,6 +14,7 @@ from nextpick.cli.init import create_project
 from nextpick.cli.wiring import project_in
 from nextpick.control.keys import Keys
 from nextpick.control.project import Project
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.intake import IncomingEvent, edit_records, event_records
 from nextpick.core.records import Event
 from nextpick.core.requests import Request
@@ -84,7 +85,7 @@ def found_shop(root: Path) -> Shop:
         project.log.append(edit_records("item", items, {}, time.time()))
         shop.send(project, 300)
         train(project.settings, project.log, project.folder)
-        project.warm_up()
+        Upkeep(project).warm_up()
         project.recommend(Request(user="u1"), time.time())
         project.follower.checkpoint()
         project.search_index.catch_up()

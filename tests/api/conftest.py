@@ -1,7 +1,7 @@
 import pytest
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from litestar import Router, get
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.cli.init import create_project
 from nextpick.cli.wiring import project_in
 from nextpick.control.apps import Apps, Terms

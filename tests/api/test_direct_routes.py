@@ -1,7 +1,7 @@
 import pytest
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.api.http.direct import direct_routes
 
 PATHS = ["/v1/events", "/v1/recommend", "/v1/recommend/offline"]

@@ -5,7 +5,7 @@ import pytest
 from litestar.testing import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.api.http.edge import PROBLEM_LINES_PER_SECOND
 from nextpick.api.http.exchange import Exchange
 from nextpick.cli.init import create_project

@@ -10,8 +10,8 @@ import httpx
 import pytest
 from msgspec.structs import replace
 
+from nextpick.api.app import create_app
 from nextpick.api.http import answering, bodies, overload, writing
-from nextpick.api.http.app import create_app
 from nextpick.api.http.overload import Threads
 from nextpick.control.list_making import upload
 from nextpick.core.backend_settings import BackendSettings

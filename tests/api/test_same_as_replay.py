@@ -1,5 +1,6 @@
 import pytest
 
+from nextpick.control.upkeep import Upkeep
 from nextpick.evaluation.history import read_history
 from nextpick.evaluation.replay import Moment, Replay
 from nextpick.training.train import train
@@ -21,7 +22,7 @@ def test_events_over_http_and_a_replay_of_the_log_give_identical_lists(api, proj
 
     send(past)
     assert train(project.settings, project.log, project.folder).published
-    project.maintain()
+    Upkeep(project).maintain()
     live = []
     for event in future:
         answer = api.post("/v1/recommend", json={"user": event["user"], "now": event["time"]}).json()

@@ -14,6 +14,7 @@ from nextpick.control import source_posts
 from nextpick.control.documents import delete_document, write_documents
 from nextpick.control.post_copying import PostCopier
 from nextpick.control.source_posts import posts_of
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.errors import Unavailable
 from nextpick.core.records import Event
 from nextpick.storage.locks import holding
@@ -124,7 +125,7 @@ def test_the_setting_alone_fills_the_store_and_deleting_the_project_empties_it(r
         write(project, {"id": "p", "source": "blog"})
     (root / "nextpick.toml").write_text(f'[backends]\nposts = "{server_url("hbase")}"\n')
     with project_in(root, name=unique_name) as project:
-        project.maintain()
+        Upkeep(project).maintain()
         assert listed(project, "blog", "hbase") == [("p", None)]
     deleted = nextpick("projects", "delete", unique_name, "--yes")
     assert deleted.exit_code == 0, deleted.output

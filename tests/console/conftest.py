@@ -7,7 +7,7 @@ import pytest
 from litestar.testing import TestClient
 from playwright.sync_api import expect, sync_playwright
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.cli.console import sign_in_link
 from nextpick.cli.init import create_project
 from nextpick.cli.layout import project_names

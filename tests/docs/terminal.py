@@ -14,7 +14,7 @@ import tomli_w
 import uvicorn
 from typer.testing import CliRunner
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.cli.layout import settings_in
 from nextpick.cli.main import app
 from nextpick.cli.serving.hosting import Hosting

@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.control.documents import merge_guest
 from nextpick.core.intake import edit_records
 from nextpick.core.records import Event

@@ -17,11 +17,12 @@ from string import ascii_lowercase
 from litestar.testing import TestClient
 from typer.testing import CliRunner
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.cli.layout import project_names
 from nextpick.cli.main import app
 from nextpick.cli.wiring import project_in
 from nextpick.control.keys import Keys
+from nextpick.control.upkeep import Upkeep
 
 DAY = 86_400
 KINDS = ("tea", "rice", "soap", "toys")
@@ -186,7 +187,7 @@ def make(root):
             fill(senders[name], chance, now)
             _run(root, "--project", name, "users", "purge")
             _run(root, "--project", name, "train")
-            projects[name].maintain()
+            Upkeep(projects[name]).maintain()
             senders[name]("GET", "/v1/search?q=tea")
             for source in SOURCES[name]:
                 senders[name]("PUT", f"/v1/scenarios/only-{source}", {"sources": [source]})
@@ -194,7 +195,7 @@ def make(root):
         _serve(senders["default"], projects["default"])
         senders["news"]("POST", "/v1/recommend", {"user": "u0", "scenario": "feed", "count": 4})
         for name, project in projects.items():
-            project.wind_down()
+            Upkeep(project).wind_down()
             # Past the checkpoint, so that the log has a tail to apply.
             senders[name](
                 "POST", "/v1/events", {"type": "view", "user": "u2", "item": "u5" if name == "people" else "soap-2"}

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.cli.wiring import project_in
 from nextpick.control.keys import Keys
 from nextpick.control.scenario_documents import read_scenario

@@ -5,7 +5,7 @@ import time
 import pytest
 from litestar.testing import TestClient
 
-from nextpick.api.http.app import create_app
+from nextpick.api.app import create_app
 from nextpick.connectors.inputs.conversion import Converter, Row
 from nextpick.core.input_settings import Reading
 from nextpick.core.records import Event

@@ -1,13 +1,14 @@
 import shutil
 
 from nextpick.cli.wiring import project_in
+from nextpick.control.upkeep import Upkeep
 from tests.search.asking import add, ids
 
 
 def test_the_index_costs_nothing_until_used_and_is_rebuilt_when_lost(project, root):
     add(project, {"id": "#cart", "title": "Garden cart"})
     folder = project.folder / "search"
-    project.maintain()
+    Upkeep(project).maintain()
     assert not folder.exists()
     assert ids(project, "garden") == ["#cart"]
     built = set(folder.glob("*/"))

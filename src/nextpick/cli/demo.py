@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nextpick.demos.kit import Demo
 
 HOST, _USUAL_PORT = "127.0.0.1", 8700
-_COMPILE = "from nextpick.engine.warm_up import warm_up; warm_up(); import nextpick.api.http.app"
+_COMPILE = "from nextpick.engine.warm_up import warm_up; warm_up(); import nextpick.api.app"
 
 
 def demo_command(

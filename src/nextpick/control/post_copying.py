@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from nextpick.control.project import Project
 from nextpick.core.errors import NextpickError
 from nextpick.core.records import Batch, Deletion, Edit
 from nextpick.state.columns import NumberColumn, TextColumn
@@ -13,7 +14,6 @@ from nextpick.storage.locks import SharedLock, holding
 from nextpick.storage.posts import UNDATED, Place, Post, PostStore
 
 if TYPE_CHECKING:
-    from nextpick.control.project import Project
     from nextpick.engine.engine import Engine
 
 FIELDS = ("title", "url", "author", "text")
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class PostCopier:
-    def __init__(self, project: "Project", store: PostStore) -> None:
+    def __init__(self, project: Project, store: PostStore) -> None:
         self._project, self._store = project, store
         self._failing = False
 

@@ -3,15 +3,13 @@
 Each part is imported when it is first used, so that commands with no use for the numeric stack start quickly.
 """
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextpick.core.errors import NextpickError, Unavailable
+from nextpick.core.errors import Unavailable
 from nextpick.core.requests import Answer, Request, Verdict
 from nextpick.core.settings import Settings
 from nextpick.experiments import ledger
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from nextpick.control.database import ControlDatabase
     from nextpick.control.experiments import Experiments
     from nextpick.control.models import Models
-    from nextpick.control.post_copying import PostCopier
     from nextpick.control.scenarios import Scenarios
     from nextpick.engine.follower import Follower
     from nextpick.experiments.attribution import Attribution
@@ -109,12 +106,6 @@ class Project:
         assert self.index_server
         return Retrieval(self.settings, self.log, self.follower, self.index_server)
 
-    @cached_property
-    def post_copier(self) -> "PostCopier | None":
-        from nextpick.control.post_copying import PostCopier
-
-        return PostCopier(self, self.posts) if self.posts else None
-
     def recommend(self, request: Request, now: float) -> Answer:
         """From the user's variant, if a test is running. The list is not logged as served."""
         return self.answer(request, now, self.experiments.scenario_for(request.scenario, request.user).scenario)
@@ -155,48 +146,6 @@ class Project:
         """Takes erased people's words out of the search index now, where no worker is running to do it."""
         if self.has_search_index:
             self.search_index.maintain(patient=False)
-
-    def warm_up(self) -> None:
-        """Called by a worker before it answers."""
-        try:
-            self.follower.warm_up()
-        except Exception as error:
-            if not (self.mend_after and self.mend_after(error)):
-                raise
-            self.follower.warm_up()
-        self.scenarios.all()
-        attribution = self.attribution
-        # A full disk must not keep a worker from starting.
-        with suppress(Unavailable):
-            attribution.warm_up()
-            attribution.recorder.flush()
-        # Lists do not need the index, so a fault in it must not keep them from being served. `maintain` reports it.
-        with suppress(NextpickError):
-            if self.has_search_index:
-                self.search(asked := Search(q="a"), asked.request(), 0.0)
-
-    def maintain(self) -> None:
-        """Called by each worker about once a second, off the request path."""
-        from nextpick.control.erasure import purge_when_due
-
-        self.models.fetch(wait=0)
-        self.follower.maintain()
-        if self.post_copier:
-            self.post_copier.maintain()
-        purge_when_due(self, time.time())
-        try:
-            self.attribution.maintain(time.time())
-        finally:
-            if self.has_search_index:
-                self.search_index.maintain()
-
-    def wind_down(self) -> None:
-        """Called by a worker after its last answer."""
-        from nextpick.control.erasure import purge
-
-        self.attribution.recorder.close()
-        self.follower.checkpoint()
-        purge(self)
 
     def close(self) -> None:
         """Closes what the project opened itself."""

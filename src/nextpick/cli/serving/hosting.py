@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING
 
 from nextpick.cli.failures import explained
 from nextpick.cli.layout import has_project, project_names
@@ -14,6 +15,9 @@ from nextpick.cli.wiring import project_in
 from nextpick.control.project import DEFAULT_PROJECT, Project
 from nextpick.core.errors import NextpickError
 from nextpick.core.settings import Settings
+
+if TYPE_CHECKING:
+    from nextpick.control.upkeep import Upkeep
 
 _INTERVAL = 1.0
 
@@ -30,6 +34,7 @@ class Hosting:
         self._threads: dict[str, Thread] = {}
         self._failures: dict[str, str | None] = {}
         self._open: dict[str, ExitStack] = {}
+        self._upkeep: dict[str, Upkeep] = {}
         self._open_project(DEFAULT_PROJECT, settings)
         for name in project_names(root)[1:]:
             self._attempt(name, "Opening the project", self._open_project)
@@ -70,17 +75,22 @@ class Hosting:
             if self._stopping.wait(_INTERVAL):
                 break
             if name in self.projects:
-                self._attempt(name, "Maintenance", lambda name: self.projects[name].maintain())
+                self._attempt(name, "Maintenance", lambda name: self._upkeep[name].maintain())
         if name in self.projects:
             with self._open.pop(name):
-                project = self.projects.pop(name)
+                project, upkeep = self.projects.pop(name), self._upkeep.pop(name)
                 if self._stopping.is_set():
-                    _wind_down(project)
+                    _wind_down(project, upkeep)
 
     def _open_project(self, name: str, settings: Settings | None = None) -> None:
+        # It brings in the numeric stack, which must wait until the worker has limited its threads.
+        from nextpick.control.upkeep import Upkeep
+
         with ExitStack() as stack:
             project = stack.enter_context(project_in(self._root, settings, name))
-            project.warm_up()
+            upkeep = Upkeep(project)
+            upkeep.warm_up()
+            self._upkeep[name] = upkeep
             self._open[name], self.projects[name] = stack.pop_all(), project
 
     def _attempt(self, name: str, what: str, work: Callable[[str], None]) -> None:
@@ -93,9 +103,9 @@ class Hosting:
         self._failures[job] = failure
 
 
-def _wind_down(project: Project) -> None:
+def _wind_down(project: Project, upkeep: "Upkeep") -> None:
     try:
-        project.wind_down()
+        upkeep.wind_down()
         remember_status(project)
     except (NextpickError, OSError) as error:
         message = "The last checkpoint or purge failed, and is left to the next start. %s"

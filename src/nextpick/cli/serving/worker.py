@@ -36,7 +36,7 @@ def load_worker(root: Path, settings: Settings, run: RunFolder, reports: Connect
 
 
 def _application(root: Path, settings: Settings, run: RunFolder) -> Callable[..., Any]:
-    from nextpick.api.http.app import create_app
+    from nextpick.api.app import create_app
     from nextpick.api.http.exchange import request_id
     from nextpick.console.router import console_router
     from nextpick.console.visit import Host

@@ -1,4 +1,4 @@
-"""Puts the routers together."""
+"""Puts the HTTP application together: our own routers, Gorse's, and any pages."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

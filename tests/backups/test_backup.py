@@ -10,12 +10,13 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 from threading import Event as Flag
 
 import pytest
 from typer.testing import CliRunner
 
-from nextpick.cli.backups import taking
+from nextpick.cli.backups import restoring, taking
 from nextpick.cli.backups.packing import CONTENTS_FILE, contents_of
 from nextpick.cli.init import create_project
 from nextpick.cli.main import app
@@ -217,6 +218,37 @@ def test_users_erased_since_the_backup_stay_erased(root, tmp_path):
         # A person's id stays, as that of a deleted item.
         assert [key for key, _ in project.store.scan("") if "private" in key and not key.startswith("item/")] == []
         assert project.follower.document("user", "private-described") is None
+
+
+@pytest.mark.parametrize("moves", range(6))
+def test_a_restore_that_is_cut_short_is_no_project_and_the_next_still_withdraws(root, tmp_path, monkeypatch, moves):
+    with project_in(root) as project:
+        project.log.append(views("ann", "bob"))
+        leaked = Keys(project.control).create("default", "server", "", NOW)
+        done(root, "backup", backup := tmp_path / "backup.zip")
+        project.log.append(views("later"))
+        erase_user(project, "ann", NOW)
+        purge(project)
+    done(root, "keys", "revoke", leaked)
+    rename, made = Path.rename, count()
+
+    def move_until_stopped(path, target):
+        if root in (path.parent, Path(target).parent) and "-turn" not in path.name and next(made) == moves:
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        stopping.setattr(Path, "rename", move_until_stopped)
+        restoring.restore(backup, root, lambda *_: None, replace=True)
+    assert (root / "nextpick.toml").exists() == (moves == 0)
+
+    notes = done(root, "restore", backup, "--replace").stderr
+    assert users_in(root) == {"bob"}
+    with control_in(root) as database:
+        assert not Keys(database).check(leaked)
+    assert all(former.name in notes for former in root.glob("before-restore-*"))
+    (settings,) = root.glob("before-restore-*/nextpick.toml")
+    assert users_in(settings.parent) == {"bob", "later"}
 
 
 @pytest.mark.parametrize("former", ["damaged", "unrelated"])

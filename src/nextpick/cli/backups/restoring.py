@@ -27,6 +27,8 @@ REPLACED = "before-restore-"
 
 # The settings go first and come last, since a folder without them is no project.
 _OWN = (SETTINGS_FILE, PLACEMENT_FILE, f"{CONTROL_FILE}*", "projects", "run")
+# In the folder of former files, for as long as they are being moved.
+_UNFINISHED = "unfinished"
 _RELEASE_WAIT = 2.0
 
 
@@ -53,7 +55,7 @@ def restore(file: Path, root: Path, progress: Progress, *, replace: bool) -> tup
         draft = stack.enter_context(draft_in(root))
         contents = unpack(file, draft, progress)
         notes = _prepare(draft, root, contents, progress)
-        if aside := _swap(draft, root):
+        for aside in _swap(draft, root):
             notes.append(f"The former files are in {aside}. Erasure does not reach them: delete them once all is well.")
     return contents, notes
 
@@ -62,7 +64,7 @@ def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) ->
     refuse_newer(draft)
     urls = settings_in(draft).backends
     refuse_remote(urls, root)
-    notes = repeat_revocations(root, draft)
+    notes = repeat_revocations(_holder_of(CONTROL_FILE, root), draft)
     for name in project_names(draft):
         settings, folder = (
             with_changes(settings_in(draft, name), backends=BackendSettings()),
@@ -71,7 +73,8 @@ def _prepare(draft: Path, root: Path, contents: Contents, progress: Progress) ->
         for private in (folder / "checkpoints", folder / "models"):
             private.mkdir(mode=0o700, exist_ok=True)
         with opened_project(draft, name, folder, settings) as project:
-            notes += repeat_erasures(project_folder(root, name), project, contents.created, progress)
+            former = project_folder(_holder_of("projects", root), name)
+            notes += repeat_erasures(former, project, contents.created, progress)
             purge(project)
         if settings.warehouse.path is not None:
             notes.append(f'Delete the warehouse of "{name}", which is ahead of its log, before you start a server.')
@@ -86,16 +89,31 @@ def _own_entries(root: Path) -> list[Path]:
     return [path for pattern in _OWN for path in sorted(root.glob(pattern))]
 
 
-def _swap(draft: Path, root: Path) -> Path | None:
+def _cut_short(root: Path) -> list[Path]:
+    """Where restores that did not finish were putting the former files, oldest first."""
+    marks = sorted(root.glob(f"{REPLACED}*/{_UNFINISHED}"), key=lambda mark: mark.stat().st_mtime_ns)
+    return [mark.parent for mark in marks]
+
+
+def _holder_of(entry: str, root: Path) -> Path:
+    return next((folder for folder in (root, *_cut_short(root)) if (folder / entry).exists()), root)
+
+
+def _swap(draft: Path, root: Path) -> list[Path]:
     """Entry by entry, since the folder itself may be a mounted volume. Gives where the former ones went."""
-    aside = None
+    asides = _cut_short(root)
     if former := _own_entries(root):
-        aside = Path(mkdtemp(prefix=f"{REPLACED}{time.strftime('%Y-%m-%d', time.gmtime())}-", dir=root))
+        # What a restore began to set aside is completed, so that the former files still open as a project.
+        if not asides or any((asides[-1] / path.name).exists() for path in former):
+            asides.append(Path(mkdtemp(prefix=f"{REPLACED}{time.strftime('%Y-%m-%d', time.gmtime())}-", dir=root)))
+            (asides[-1] / _UNFINISHED).touch()
         for path in former:
-            path.rename(aside / path.name)
-        sync_folder(aside)
+            path.rename(asides[-1] / path.name)
+        sync_folder(asides[-1])
     for path in reversed(_own_entries(draft)):
         sync_folder(root)
         path.rename(root / path.name)
     sync_folder(root)
-    return aside
+    for aside in asides:
+        (aside / _UNFINISHED).unlink()
+    return asides

@@ -155,7 +155,10 @@ def _check_database(copy: Path, original: Path) -> None:
         except sqlite3.DatabaseError as error:
             verdict = str(error)
     if verdict != "ok":
-        raise Conflict(f"{original} is damaged ({' '.join(verdict.split())}). No backup was written. Restore the last.")
+        raise Conflict(
+            f"{original} is damaged ({' '.join(verdict.split())}). No backup was written. "
+            "docs/failures.md gives the cure for each file: not all of them need a restore."
+        )
 
 
 def _last_position(log: Path) -> int:

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from nextpick.cli.status_file import STATUS_FILE, current_status
+from nextpick.control.documents import write_documents
 from nextpick.core.records import Edit, Event
 
 NUMERIC = {"numpy", "numba", "scipy", "polars", "sklearn", "lightgbm"}
@@ -48,3 +49,8 @@ def test_no_person_is_named_in_the_file(project):
     project.log.append([Edit("user", "ann", {}, 1.0), Event("e", "like", "ann", "bob", 1.0, 1.0)])
     assert any('"bob"' in each.problem for each in current_status(project).problems)
     assert not (project.folder / STATUS_FILE).exists()
+
+
+def test_built_in_fields_are_not_shown_as_the_items_own(project, nextpick):
+    write_documents(project, "item", [{"id": "apple", "brand": "Acme"}], 1.0, partial=False)
+    assert "Items   1 (brand: text)\n        Built in, used or not: title, " in nextpick("status").stdout

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from threading import Event
 
@@ -10,13 +11,18 @@ import numpy as np
 import pytest
 
 from nextpick.backends.sql.soundness import state_damage
+from nextpick.cli import mending
 from nextpick.cli.layout import settings_in
 from nextpick.cli.mending import mend_state
 from nextpick.cli.serving.auditing import Auditor
 from nextpick.cli.wiring import project_in
 from nextpick.control.lists import StoredLists
+from nextpick.control.upkeep import Upkeep
 from nextpick.core.errors import NewerFormat, Unavailable
+from nextpick.core.requests import Request
 from nextpick.core.times import HOUR
+from nextpick.experiments.ledger import Series
+from nextpick.experiments.served_lists import ServedList
 from nextpick.models.model import Model, numbering
 from nextpick.models.registry import About, ModelRegistry
 from nextpick.storage.array_folders import read_folder, write_folder
@@ -164,6 +170,36 @@ def test_a_server_finds_a_changed_value_and_mends_it_under_its_workers(root, fol
             auditor.check(now, Event())
         eventually(lambda: known(worker) == before)
         assert StoredLists(worker.store).get("u1", "picks").items == ["i3"]
+
+
+def test_a_write_that_is_under_way_when_mending_begins_is_kept(root, folder, monkeypatch):
+    flip_a_title(folder / "state.db")
+    overwriting, overwrite_store = Event(), mending.overwrite
+    monkeypatch.setattr(mending, "overwrite", lambda *paths: (overwriting.set(), overwrite_store(*paths)))
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(folder / "state.db")) as writer:
+        slot = writer.execute("INSERT INTO slots (bytes) VALUES (?)", (b"row 7".ljust(64, b"\0"),)).lastrowid
+        writer.execute("INSERT INTO state VALUES ('input/clicks', 1, 5, ?)", (slot,))
+        mended = pool.submit(mend_state, folder, settings_in(root))
+        eventually(lambda: any(folder.glob("checkpoints/mending/checkpoints/*/[0-9]*")) or mended.done())
+        overwriting.wait(0.5)
+        writer.commit()
+    assert mended.result()
+    with project_in(root) as project:
+        assert project.store.get(["input/clicks"]) == [(1, b"row 7")]
+
+
+def test_lists_go_on_without_a_damaged_ledger_and_are_logged_once_it_is_deleted(root, folder):
+    (ledger := folder / "attribution.db").write_bytes(b"rubbish" * 1000)
+    with project_in(root) as project:
+        (upkeep := Upkeep(project)).warm_up()
+        now, series = time.time(), Series("for-you", 1, "", "live")
+        assert project.recommend(Request(user="new"), now).items
+        project.attribution.recorder.add(ServedList("r-1", "new", ["i1"], False, series, now, now))
+        with pytest.raises(Unavailable, match=r"attribution\.db cannot be used"):
+            upkeep.maintain()
+        ledger.unlink()
+        upkeep.maintain()
+        assert [each["id"] for each in project.attribution.lists_of("new")] == ["r-1"]
 
 
 def test_a_sound_state_store_is_left_alone(root, folder):

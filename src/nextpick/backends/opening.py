@@ -100,9 +100,9 @@ def destroy_remote_data(urls: BackendSettings, project: str, folder: Path) -> No
 
 def _ledger_opener(url: str | None, project: str) -> OpenLedger:
     if url is None:
-        from nextpick.backends.sql.migrations import open_database
+        from nextpick.backends.sql.ledger import SqliteLedger
 
-        return open_database
+        return SqliteLedger
     from nextpick.backends.postgres.ledger import postgres_ledger
 
     return postgres_ledger(url, project)

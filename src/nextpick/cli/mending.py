@@ -13,7 +13,7 @@ from nextpick.backends.opening import LOG_FILE, STATE_FILE
 from nextpick.backends.sql.log import SqliteLog
 from nextpick.backends.sql.soundness import file_damage, means_damage, state_damage
 from nextpick.backends.sql.state import SqliteStateStore
-from nextpick.backends.sql.state_salvage import overwrite, salvaged
+from nextpick.backends.sql.state_salvage import overwrite, salvaged, wait_for_writer
 from nextpick.core.errors import Unavailable
 from nextpick.core.settings import Settings
 from nextpick.storage.file_lock import LocalLock
@@ -80,6 +80,7 @@ def _rebuild(folder: Path, draft: Path, settings: Settings) -> None:
         Follower(settings, log, store, draft).checkpoint()
     # Writers wait for their turn meanwhile, so that nothing stored after the salvage is overwritten.
     with FileLock(f"{path}-turn", mode=0o600):
+        wait_for_writer(path)
         with closing(SqliteStateStore(draft / STATE_FILE)) as store:
             kept = _salvage(path, store)
         overwrite(path, draft / STATE_FILE)

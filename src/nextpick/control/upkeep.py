@@ -26,7 +26,7 @@ class Upkeep:
             project.follower.warm_up()
         project.scenarios.all()
         attribution = project.attribution
-        # A full disk must not keep a worker from starting.
+        # A full disk or a damaged ledger must not keep a worker from starting.
         with suppress(Unavailable):
             attribution.warm_up()
             attribution.recorder.flush()

@@ -6,12 +6,26 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from nextpick.backends.sql.database import LOCK_WAIT, unavailable
 from nextpick.backends.sql.soundness import existing, intact_entry, means_damage
 from nextpick.storage.state import Stored
 
 _KEYS = "SELECT CAST(key AS BLOB), version, length, slot FROM state ORDER BY key"
 _SLOT = "SELECT CAST(bytes AS BLOB) FROM slots WHERE slot = ?"
 _UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
+
+
+def wait_for_writer(path: Path) -> None:
+    """A writer gives up its turn once it has begun, so one may still be about to commit."""
+    try:
+        with closing(_tolerant(path)) as connection:
+            connection.execute(f"PRAGMA busy_timeout = {LOCK_WAIT * 1000:.0f}")
+            connection.execute("BEGIN IMMEDIATE")
+    except UnicodeDecodeError:
+        pass
+    except sqlite3.DatabaseError as error:
+        if not means_damage(error):
+            raise unavailable(path, error) from error
 
 
 def salvaged(path: Path) -> Iterator[tuple[str, Stored]]:

@@ -87,6 +87,14 @@ def test_a_stored_list_is_checked_for_eligibility_at_once(api):
     assert ids(ask(api, filter="title <> 'E'")) == "dcb"
 
 
+def test_a_scenarios_function_score_selects_from_a_stored_list_and_keeps_its_order(api, project, bearer):
+    api.post("/v1/items", json=[{"id": item, "stock": stock} for item, stock in zip("hgfe", (1, 0, 2, 3), strict=True)])
+    in_stock = {"query": {"range": {"stock": {"gt": 0}}}, "field_value_factor": {"field": "stock"}}
+    api.put("/v1/scenarios/for-you", json={"function_score": in_stock}, headers=bearer("admin")).raise_for_status()
+    assert sorted(ids(ask(api, "/v1/recommend", user="bob"))) == list("efh")
+    assert (ids(ask(api)), stood_in(project)) == ("hfe", "hfe")
+
+
 def test_a_serve_once_scenario_repeats_nothing_between_the_two_routes(api):
     served = ids(ask(api, scenario="feed")) + ids(ask(api, "/v1/recommend", scenario="feed"))
     assert sorted(served + ids(ask(api, scenario="feed"))) == sorted(ITEMS)

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nextpick.control.experiments import Serving
 from nextpick.control.lists import StoredLists
@@ -15,7 +15,7 @@ from nextpick.engine.follower import answer_id
 from nextpick.ranking.answer import answer
 from nextpick.ranking.rules.cap import Cap
 from nextpick.ranking.rules.exclude import Exclude
-from nextpick.ranking.scenario import Scenario, in_given_order
+from nextpick.ranking.scenario import Scenario, StoredScenario, in_given_order
 
 LATE = "The live answer missed its deadline, so this is the user's stored list. It may not reflect recent events."
 
@@ -74,10 +74,10 @@ def _stored_ids(project: Project, request: Request, scenario: str) -> list[str]:
 
 @lru_cache(256)
 def _as_stored(scenario: Scenario) -> Scenario:
-    """The order is settled, so only the rules that take items out still apply."""
-    return replace(
-        in_given_order(scenario), rules=tuple(rule for rule in scenario.rules if isinstance(rule, Exclude | Cap))
-    )
+    """The order is settled, so only what takes items out still applies."""
+    rules = tuple(rule for rule in scenario.rules if isinstance(rule, Exclude | Cap))
+    kept = replace(in_given_order(scenario), rules=rules, function_score=scenario.function_score)
+    return StoredScenario(**asdict(kept))
 
 
 def _untouched(project: Project, engine: Engine, user: str, ids: list[str]) -> list[str]:

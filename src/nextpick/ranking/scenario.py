@@ -89,6 +89,10 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, eq
         return "if-bought-again" if preset == "shop" else "never"
 
 
+class StoredScenario(Scenario, frozen=True):
+    """For a stored list. The query of its `function_score` still selects items, but nothing scores them."""
+
+
 @lru_cache(256)
 def in_given_order(scenario: Scenario) -> Scenario:
     """For a list that is ranked already: the same eligibility and rules, and no scoring."""

@@ -16,7 +16,7 @@ from nextpick.expressions.language import (
     compile_score,
 )
 from nextpick.expressions.tree import Call, Field, operands
-from nextpick.ranking.scenario import Scenario
+from nextpick.ranking.scenario import Scenario, StoredScenario
 
 
 class Shaping(NamedTuple):
@@ -47,8 +47,9 @@ def _shaping(scenario: Scenario, request: Request, schema: Schema) -> Shaping:
     scoring = request if request.score or request.function_score else scenario
     score: Score | FunctionScore | None = None
     if scoring.function_score:
-        score = compile_function_score(scoring.function_score, schema, has_model=not scenario.scan)
-        filters.append(score.query)
+        compiled = compile_function_score(scoring.function_score, schema, has_model=not scenario.scan)
+        filters.append(compiled.query)
+        score = None if isinstance(scoring, StoredScenario) else compiled
     elif scoring.score:
         score = compile_score(scoring.score, schema)
     early, late = ([found for found in filters if found.uses_model == waits] for waits in (False, True))

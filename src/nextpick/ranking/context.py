@@ -78,7 +78,9 @@ class Context(Struct, dict=True):
         if not len(events):
             return NO_TASTE
         variants, top = self.state.catalog.variants, self.state.top_rating
-        return taste_of(events, variants.leaders, self.weights, top, self.moment, self.slots, bool(variants))
+        # A profile that another worker stored may name items that this catalog has yet to number.
+        leaders = variants.leaders[: len(self.state.catalog)]
+        return taste_of(events, leaders, self.weights, top, self.moment, self.slots, bool(variants))
 
     @lazy
     def likes(self) -> Seeds:

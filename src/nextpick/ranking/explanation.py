@@ -122,7 +122,9 @@ def _events(ranking: Ranking, seed: int) -> list[dict[str, Any]]:
     state, events = ranking.context.state, ranking.context.profile.events
     if not ranking.context.personal:
         return []
-    rows = events[(state.catalog.leaders.take(events["item"], mode="clip") == seed) & (events["type"] < RECEIVED)]
+    # The profile may be ahead of this worker's items and types.
+    known = events[(events["item"] < len(state.catalog)) & (events["type"] < len(state.event_types.texts))]
+    rows = known[(state.catalog.leaders[known["item"]] == seed) & (known["type"] < RECEIVED)]
     return [
         {
             "type": state.event_types.texts[kind],

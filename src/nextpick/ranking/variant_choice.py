@@ -28,7 +28,8 @@ def touched(context: Context, leader: int) -> int:
     events = context.profile.events
     own = events["item"][(events["type"] != IMPRESSION) & (events["type"] < RECEIVED)] if context.personal else []
     items = np.concatenate((own, context.items)).astype(np.int32)
-    members = items[variants.leaders.take(items, mode="clip") == leader]
+    items = items[items < len(context.state.catalog)]
+    members = items[variants.leaders[items] == leader]
     return int(members[-1]) if len(members) else leader
 
 

@@ -1,4 +1,4 @@
-"""The short way to a page of a list whose order is settled, such as a stored one. It gives what `rank` would."""
+"""The short way to a page of a list in a settled order, such as a stored one. It gives the items that `rank` would."""
 
 from collections.abc import Sequence
 

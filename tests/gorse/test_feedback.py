@@ -1,4 +1,5 @@
 import json
+import math
 import time
 
 import pytest
@@ -16,11 +17,13 @@ def feedback(kind="star", user="ann", item="a", **more):
 def learned(project):
     """The type and value of each event, which training and the live profiles must agree on."""
     history = read_history(project.settings, project.log)
-    events = list(history.records(0, len(history.events)))
     with project.follower.reading() as engine:
         profiles = engine.state.profiles.get_many(history.users.texts)
     assert sorted(at for profile in profiles for at in profile.events["position"]) == sorted(history.events["position"])
-    return [(event.type, event.value) for event in events]
+    return [
+        (history.types.texts[kind], None if math.isnan(value) else value)
+        for kind, value in history.events[["type", "value"]].tolist()
+    ]
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,7 @@ def test_both_writers_give_the_same_tables_to_spark_sql_and_to_hive(
         assert rows(in_hive) == rows(plain) != []
     kept = [record for record in records if type(record) is Event and record.user != "user-0"]
     assert spark.table("nextpick_default.user_events").count() == len(kept)
-    spark.sql(f"CREATE EXTERNAL TABLE embedded LIKE events LOCATION '{tmp_path}/embedded/events'")
+    spark.sql(f"CREATE TABLE embedded LIKE nextpick_default.events LOCATION '{tmp_path}/embedded/events'")
     spark.sql("MSCK REPAIR TABLE embedded")
     assert rows(spark.table("embedded")) == rows(spark.read.parquet(f"{url}/default/events"))
 

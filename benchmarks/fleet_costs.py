@@ -66,7 +66,7 @@ def measure(edition: str, real: Installation, parts: dict[str, Server]) -> None:
 def fleet(real: Installation, root: Path, stack: ExitStack) -> None:
     postgres, redis, kafka = (stack.enter_context(kind_of(name)()) for name in ("postgres", "redis", "kafka"))
     backends = dict(zip(PARTS[2:], (postgres, redis, kafka), strict=True))
-    watched = {name: Server(each.url, psutil.Process(each.pids[0])) for name, each in backends.items()}
+    watched = {name: Server(each.url, psutil.Process(each.pids[0]), start_seconds=0) for name, each in backends.items()}
     with (root / "nextpick.toml").open("a") as settings:
         settings.write(f'\n[backends]\ndatabase = "{postgres.url}"\nstate = "{redis.url}"\n')
     real.command("migrate", root=root)

@@ -2,15 +2,16 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
-from benchmarks.load import Call, saturate
+from benchmarks.load import Call, at_fixed_times, saturate
 from benchmarks.processes import Server
 
 CONNECTIONS = 16
 TURNS, TURN_SECONDS, WARM_UP_SECONDS = 6, 1.2, 1.0
+CAPACITY_SECONDS, WRITES_PER_SECOND = 3, 20
 HEADING = "| Measure | nextpick | Beside | Its figure | Ratio | Target | |\n|---|---|---|---|---|---|---|"
 
 
@@ -72,3 +73,27 @@ class Loaded:
         self._server.pause()
         self._answered += len(replies)
         return [reply.seconds for reply in replies], seconds
+
+
+class Steady:
+    """A server under evenly spaced requests, at half of its capacity."""
+
+    def __init__(self, server: Server, requests: Iterator[Call]) -> None:
+        self._url, self._requests = server.url, requests
+        server.settle()
+        saturate(server.url, requests, CONNECTIONS, WARM_UP_SECONDS)
+        replies, seconds = saturate(server.url, requests, CONNECTIONS, CAPACITY_SECONDS)
+        self._rate = len(replies) / seconds / 2
+
+    def p99(
+        self, work: str, during: str, seconds: float, writes: Iterator[Call] | None = None, most: float | None = None
+    ) -> Figure:
+        timetable = [(n / self._rate, next(self._requests)) for n in range(int(seconds * self._rate))]
+        if writes:
+            timetable += [(n / WRITES_PER_SECOND, next(writes)) for n in range(int(seconds * WRITES_PER_SECOND))]
+        replies = at_fixed_times(self._url, sorted(timetable, key=lambda entry: entry[0]))
+        times = sorted(1000 * reply.seconds for reply in replies if b"/v1/recommend" in reply.call.message[:20])
+        measure = f"{work} at {self._rate:,.0f} a second, p99 {during}"
+        if refused := sum(math.isinf(reply.seconds) for reply in replies):
+            measure += f" ({refused:,} refused)"
+        return Figure(measure, times[len(times) * 99 // 100], "Its median", statistics.median(times), "ms", most=most)

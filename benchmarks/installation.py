@@ -1,6 +1,7 @@
 """nextpick on one set, through its real commands. Each step is taken when it is first needed, and only once."""
 
 import json
+import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator
@@ -67,7 +68,10 @@ class Installation:
         _, copy = self.headers, self.root.with_name("copy")
         shutil.rmtree(copy, ignore_errors=True)
         try:
-            yield shutil.copytree(self.root, copy, ignore=shutil.ignore_patterns("attribution.db*"))
+            shutil.copytree(self.root, copy, ignore=shutil.ignore_patterns("attribution.db*"))
+            # Otherwise the first synced write would wait for the whole copy to reach the disk.
+            os.sync()
+            yield copy
         finally:
             shutil.rmtree(copy, ignore_errors=True)
 

@@ -1,12 +1,11 @@
 """The measurements. docs/performance.md gives the method of each."""
 
-import math
 import os
 import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
@@ -16,13 +15,13 @@ from threading import Timer
 import polars as pl
 
 from benchmarks import generated, peers
-from benchmarks.comparing import CONNECTIONS, TURNS, Figure, Loaded, in_turns
+from benchmarks.comparing import CONNECTIONS, TURNS, WRITES_PER_SECOND, Figure, Loaded, Steady, in_turns
 from benchmarks.installation import Installation
-from benchmarks.load import Failed, at_fixed_times, call, saturate
+from benchmarks.load import Failed, call, saturate
 from benchmarks.processes import Server, megabytes, run, serving
 from nextpick.models.registry import ModelRegistry
 
-STEADY_SECONDS, WRITES_PER_SECOND, EVENTS_PER_WRITE = 12, 20, 10
+STEADY_SECONDS, EVENTS_PER_WRITE = 12, 10
 SWAPS, SWAP_SECONDS = 5, 2
 STORED_ITEMS = 50
 LISTS_PER_TURN, WRITING_CONNECTIONS = 300, 4
@@ -42,6 +41,11 @@ class Bench:
 
     def fit_als(self) -> float:
         return float(run("-m", "benchmarks.peers", "fit_als", self.real.folder, self.scratch / "als.npz")[1])
+
+    def serving_als(self) -> AbstractContextManager[Server]:
+        if not (als := self.scratch / "als.npz").exists():
+            self.fit_als()
+        return serving("-m", "benchmarks.peers", "serve_als", self.real.folder, als)
 
     def bulk_load(self) -> float:
         (path := self.scratch / "bulk.db").unlink(missing_ok=True)
@@ -73,10 +77,8 @@ def training(bench: Bench) -> Iterator[Figure]:
 
 
 def for_you(bench: Bench) -> Iterator[Figure]:
-    real, als = bench.real, bench.scratch / "als.npz"
-    if not als.exists():
-        bench.fit_als()
-    with real.serving() as ours, serving("-m", "benchmarks.peers", "serve_als", real.folder, als) as theirs:
+    real = bench.real
+    with real.serving() as ours, bench.serving_als() as theirs:
         pair = Loaded(ours, real.requests()), Loaded(theirs, real.requests())
         yield from _rates("`for-you`", "ALS behind FastAPI", *pair, least=2)
         yield Figure("A worker's peak memory", megabytes(ours.workers()[0], "VmHWM"), "The limit", 600, "MB", most=1)
@@ -84,29 +86,17 @@ def for_you(bench: Bench) -> Iterator[Figure]:
 
 def latency(bench: Bench) -> Iterator[Figure]:
     real = bench.real
+    requests = cycle(real.requests())
     with real.copied() as root, real.serving(root=root) as server:
-        requests, registry = cycle(real.requests()), ModelRegistry(root / PROJECT)
         writes = map(real.sending, real.event_lists(EVENTS_PER_WRITE, 2 * STEADY_SECONDS * WRITES_PER_SECOND))
-        server.settle()
-        saturate(server.url, requests, CONNECTIONS, 1)
-        replies, seconds = saturate(server.url, requests, CONNECTIONS, 3)
-        rate = len(replies) / seconds / 2
-
-        def p99(during: str, seconds: float) -> Figure:
-            timetable = [(n / rate, next(requests)) for n in range(int(seconds * rate))]
-            timetable += [(n / WRITES_PER_SECOND, next(writes)) for n in range(int(seconds * WRITES_PER_SECOND))]
-            replies = at_fixed_times(server.url, sorted(timetable, key=lambda entry: entry[0]))
-            times = [1000 * reply.seconds for reply in replies if b"/v1/recommend" in reply.call.message[:20]]
-            measure = f"`for-you` at {rate:,.0f} a second, p99 {during}"
-            if refused := sum(math.isinf(reply.seconds) for reply in replies):
-                measure += f" ({refused:,} refused)"
-            slow = sorted(times)[len(times) * 99 // 100]
-            return Figure(measure, slow, "Its median", median(times), "ms", most=4)
-
-        yield p99("while events arrive", STEADY_SECONDS)
-        with _swapping(registry):
-            figure = p99("while models are swapped too", SWAPS * SWAP_SECONDS)
+        steady = Steady(server, requests)
+        yield steady.p99("`for-you`", "while events arrive", STEADY_SECONDS, writes, most=4)
+        with _swapping(ModelRegistry(root / PROJECT)):
+            figure = steady.p99("`for-you`", "while models are swapped too", SWAPS * SWAP_SECONDS, writes, most=4)
         yield figure
+    # It shows how much of that is the machine's own unevenness.
+    with bench.serving_als() as server:
+        yield Steady(server, requests).p99("ALS behind FastAPI", "with nothing else to do", STEADY_SECONDS)
 
 
 def stored_list(bench: Bench) -> Iterator[Figure]:

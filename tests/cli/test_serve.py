@@ -2,11 +2,12 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from threading import Event
 
@@ -131,18 +132,19 @@ def test_an_erased_profile_soon_leaves_every_file(root, project, key):
         eventually(lambda: not stored(), 30)
 
 
-def test_a_graceful_stop_saves_a_checkpoint_and_a_worker_that_cannot_open_a_file_stops_the_start(root, project, key):
+def test_a_graceful_stop_saves_a_checkpoint_and_a_worker_that_cannot_read_a_table_stops_the_start(root, project, key):
     with serving(root, "--no-train") as server, server.client(key) as client:
         client.post("/v1/events", json={"type": "view", "user": "ann", "item": "a"})
         assert not list(project.folder.glob("checkpoints/**/*.json"))
         server.process.terminate()
         assert server.process.wait(60) == 0
     assert len(list(project.folder.glob("checkpoints/**/*.json"))) == 1
-    (project.folder / "attribution.db").write_text("no database" * 100)
+    with closing(sqlite3.connect(root / "control.db")) as control:
+        control.execute("DROP TABLE scenarios")
     command = [sys.executable, "-m", "nextpick.cli", "serve", "--dir", root, "--port", "0"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
-    assert "Error: The server could not start. attribution.db cannot be used" in result.stderr
+    assert "scenarios" in result.stderr.partition("Error: The server could not start.")[2]
 
 
 def test_a_model_trained_in_the_background_is_swapped_in_with_no_failed_request(root, project, key):

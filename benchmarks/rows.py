@@ -90,10 +90,11 @@ def latency(bench: Bench) -> Iterator[Figure]:
     with real.copied() as root, real.serving(root=root) as server:
         writes = map(real.sending, real.event_lists(EVENTS_PER_WRITE, 2 * STEADY_SECONDS * WRITES_PER_SECOND))
         steady = Steady(server, requests)
-        yield steady.p99("`for-you`", "while events arrive", STEADY_SECONDS, writes, most=4)
+        yield (usual := steady.p99("`for-you`", "while events arrive", STEADY_SECONDS, writes, most=4))
         with _swapping(ModelRegistry(root / PROJECT)):
             figure = steady.p99("`for-you`", "while models are swapped too", SWAPS * SWAP_SECONDS, writes, most=4)
-        yield figure
+        # Beside its own median, a server that had fallen behind altogether would pass.
+        yield figure._replace(beside="The median above", theirs=usual.theirs)
     # It shows how much of that is the machine's own unevenness.
     with bench.serving_als() as server:
         yield Steady(server, requests).p99("ALS behind FastAPI", "with nothing else to do", STEADY_SECONDS)

@@ -27,8 +27,8 @@ from nextpick.experiments.definition import read_definition
 from nextpick.experiments.expiry import used_bytes
 from nextpick.experiments.ledger import Series
 from nextpick.experiments.performance import ReportQuery
-from nextpick.experiments.recorder import ServedList
 from nextpick.experiments.sequences import FALSE_ALARMS
+from nextpick.experiments.served_lists import ServedList
 
 NO_EFFECT = {
     "50/50, 28 days": Plan(),

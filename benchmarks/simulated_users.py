@@ -13,8 +13,8 @@ from nextpick.core.times import DAY
 from nextpick.experiments.definition import Experiment, Variant, arm_of, read_definition
 from nextpick.experiments.findings import judge
 from nextpick.experiments.ledger import Series
-from nextpick.experiments.recorder import ServedList
 from nextpick.experiments.sequences import Sample
+from nextpick.experiments.served_lists import ServedList
 from nextpick.experiments.tallies import Tally
 
 START = 1_700_006_400.0

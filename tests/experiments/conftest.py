@@ -12,7 +12,7 @@ from nextpick.engine.follower import answer_id
 from nextpick.experiments.definition import read_definition
 from nextpick.experiments.ledger import Series
 from nextpick.experiments.performance import ReportQuery
-from nextpick.experiments.recorder import ServedList
+from nextpick.experiments.served_lists import ServedList
 
 START = 1_700_006_400.0
 

@@ -67,7 +67,8 @@ def test_an_erased_user_leaves_every_table(shop):
 def test_a_copied_ledger_reports_the_same_and_goes_on(postgres_url, tmp_path):
     from nextpick.backends.postgres.ledger import PostgresLedger, copy_ledger, destroy_ledger
     from nextpick.experiments.performance import ReportQuery, performance
-    from nextpick.experiments.recorder import Recorder, ServedList
+    from nextpick.experiments.recorder import Recorder
+    from nextpick.experiments.served_lists import ServedList
     from nextpick.experiments.tallies import tallies
 
     create_project(tmp_path / "embedded", "shop")

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from nextpick.core.errors import Unavailable
-from nextpick.core.records import Batch, Deletion, Edit, Event, Fields, Subject, edited
+from nextpick.core.records import Batch, Deletion, Edit, Event, Fields, Subject
 from nextpick.core.requests import Answer, Request
 from nextpick.engine.engine import Engine
 from nextpick.engine.follower import Follower, answer_id
+from nextpick.engine.past_fields import fields_after
 from nextpick.engine.store_watch import StoreDown
 from nextpick.ranking.answer import answer
 from nextpick.ranking.scenario import Scenario
@@ -136,14 +137,9 @@ class _Within:
 
 
 def _fields(batch: Batch, subject: Subject, id: str) -> Fields | None:
-    fields, is_deleted = None, False
-    for record in batch.records:
-        if isinstance(record, Edit | Deletion) and (record.subject, record.id) == (subject, id):
-            if isinstance(record, Deletion):
-                fields, is_deleted = None, subject == "item"
-            elif not (record.partial and is_deleted):
-                fields, is_deleted = edited(fields, record), False
-    return fields
+    changes = (record for record in batch.records if isinstance(record, Edit | Deletion))
+    own = (change for change in changes if (change.subject, change.id) == (subject, id))
+    return fields_after(own, patch_revives=subject == "user")
 
 
 def _changed(records: Iterable[object]) -> set[str]:

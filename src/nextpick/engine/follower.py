@@ -19,7 +19,8 @@ from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
 from nextpick.engine.live_model import LiveModel
 from nextpick.engine.past_fields import PastFields
-from nextpick.engine.status import Status, status
+from nextpick.engine.status import status
+from nextpick.engine.status_report import Status
 from nextpick.engine.store_watch import StandIn, StoreDown, WatchedStore
 from nextpick.engine.warm_up import warm_up, warm_up_news, warm_up_people
 from nextpick.models.registry import ModelRegistry

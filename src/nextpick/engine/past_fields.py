@@ -3,6 +3,8 @@
 The state store holds only the latest. A worker that is behind it, as in a rebuild, would read words from the future.
 """
 
+from collections.abc import Iterable
+
 from nextpick.core.records import Deletion, Edit, Fields, edited
 from nextpick.state.journal import Journal
 from nextpick.storage.log import EventLog
@@ -24,13 +26,20 @@ class PastFields:
 
     def _from_log(self, id: str, position: int) -> Fields | None:
         batch = self._log.concerning(0, [id] if self._people else [], [id])
-        fields, is_deleted = None, False
-        for at, change in zip(batch.positions, batch.records, strict=True):
-            if at > position or not isinstance(change, Edit | Deletion):
-                continue
-            if change.id == id and (self._people or change.subject == "item"):
-                if isinstance(change, Deletion):
-                    fields, is_deleted = None, True
-                elif not (change.partial and is_deleted):
-                    fields, is_deleted = edited(fields, change), False
-        return fields
+        return fields_after(
+            change
+            for at, change in zip(batch.positions, batch.records, strict=True)
+            if at <= position and isinstance(change, Edit | Deletion)
+            if change.id == id and (self._people or change.subject == "item")
+        )
+
+
+def fields_after(changes: Iterable[Edit | Deletion], *, patch_revives: bool = False) -> Fields | None:
+    """A partial edit does not bring back a deleted item, but does start a deleted user afresh."""
+    fields, is_deleted = None, False
+    for change in changes:
+        if isinstance(change, Deletion):
+            fields, is_deleted = None, not patch_revives
+        elif not (change.partial and is_deleted):
+            fields, is_deleted = edited(fields, change), False
+    return fields

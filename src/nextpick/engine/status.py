@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nextpick.engine.engine import Engine
-from nextpick.engine.status_report import NO_EVENTS, Problem
-from nextpick.engine.status_report import Status as Status
+from nextpick.engine.status_report import NO_EVENTS, Problem, Status
 from nextpick.models.registry import ModelInfo
 from nextpick.state.catalog import Catalog
 from nextpick.state.counters import DISLIKED, LIKED, SHOWN

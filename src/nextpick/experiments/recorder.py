@@ -6,8 +6,7 @@ from threading import Lock, Timer
 
 from nextpick.core.errors import Unavailable
 from nextpick.experiments.ledger import Ledger, add_activity, hour_of
-from nextpick.experiments.served_lists import HashedList, hashed_list, write_lists
-from nextpick.experiments.served_lists import ServedList as ServedList
+from nextpick.experiments.served_lists import HashedList, ServedList, hashed_list, write_lists
 
 FLUSH_SECONDS = 1.0
 # Lists and their items, counted together. It is reached only while the disk fails or stalls.

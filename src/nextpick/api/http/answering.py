@@ -19,7 +19,7 @@ from nextpick.core.errors import Unavailable
 from nextpick.core.requests import Answer, Request
 from nextpick.core.times import parse_duration, parse_time
 from nextpick.experiments.ledger import Series
-from nextpick.experiments.recorder import ServedList
+from nextpick.experiments.served_lists import ServedList
 from nextpick.ranking.scenario import Scenario
 
 if TYPE_CHECKING:

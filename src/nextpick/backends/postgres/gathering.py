@@ -1,34 +1,26 @@
 """Lets writes that arrive together share one statement and one commit."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from itertools import islice
-from threading import Lock
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from psycopg.errors import DataError, ProgramLimitExceeded
+
+from nextpick.backends.sql.write_queue import WriteQueue
 
 Row = TypeVar("Row")
 
 
-class Gathering(Generic[Row]):
-    """Whichever caller gets the lock writes for all who are waiting. `write` says which of its rows were stored."""
+class Gathering(WriteQueue[Sequence[Row], list[bool]]):
+    """`write` says which of its rows were stored."""
 
     def __init__(self, write: Callable[[Sequence[Row]], list[bool]], *, all_or_none: bool) -> None:
+        super().__init__()
         self._write, self._all_or_none = write, all_or_none
-        self._waiting: deque[tuple[Sequence[Row], Future[list[bool]]]] = deque()
-        self._leading = Lock()
 
     def write(self, rows: Sequence[Row]) -> list[bool]:
-        if not rows:
-            return []
-        outcome: Future[list[bool]] = Future()
-        self._waiting.append((rows, outcome))
-        with self._leading:
-            if not outcome.done():
-                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
-        return outcome.result()
+        return self._in_turn(rows) if rows else []
 
     def _commit(self, group: list[tuple[Sequence[Row], Future[list[bool]]]]) -> None:
         try:

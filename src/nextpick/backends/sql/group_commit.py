@@ -1,34 +1,26 @@
 """Lets writes that arrive together share one transaction, and so one wait for the disk."""
 
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from sqlite3 import Connection
-from threading import Lock
 from typing import Any, TypeAlias, TypeVar
 
 from nextpick.backends.sql.database import Database, Locked
+from nextpick.backends.sql.write_queue import WriteQueue
 
 Result = TypeVar("Result")
 _Job: TypeAlias = tuple[Callable[[Connection], Any], Future[Any]]
 
 
-class GroupCommit:
-    """Whichever caller gets the lock commits for all who are waiting."""
-
+class GroupCommit(WriteQueue[Callable[[Connection], Any], Any]):
     def __init__(self, database: Database) -> None:
+        super().__init__()
         self._database = database
-        self._waiting: deque[_Job] = deque()
-        self._leading = Lock()
 
     def run(self, write: Callable[[Connection], Result]) -> Result:
         """Returns once the write is durable. It may be undone and called again, so it must change nothing else."""
-        outcome: Future[Result] = Future()
-        self._waiting.append((write, outcome))
-        with self._leading:
-            if not outcome.done():
-                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
-        return outcome.result()
+        result: Result = self._in_turn(write)
+        return result
 
     def _commit(self, group: list[_Job]) -> None:
         try:

@@ -15,7 +15,7 @@ from nextpick.control.project import Project
 from nextpick.core.errors import NextpickError
 from nextpick.core.times import DAY, HOUR, format_time, parse_time
 from nextpick.engine.follower import Follower
-from nextpick.engine.status import Status
+from nextpick.engine.status_report import Status
 from nextpick.experiments.performance import ReportQuery, performance
 
 _MOST_STEPS = 60

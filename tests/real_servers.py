@@ -62,3 +62,9 @@ def postgres_url(server_url):
 def unique_name():
     """For a project, a topic or a table on a shared server."""
     return f"t{os.urandom(6).hex()}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """pytest prints a skip's reason only when asked."""
+    if count := sum(HOW in str(report.longrepr) for report in terminalreporter.stats.get("skipped", ())):
+        terminalreporter.write_line(f"{count} skipped, since each {HOW}")

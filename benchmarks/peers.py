@@ -98,18 +98,23 @@ def serve_als(folder, path, port):
         pairs = zip(found.tolist(), scores.tolist(), strict=True)
         return {"items": [{"id": items[item], "score": score} for item, score in pairs]}
 
-    uvicorn.run(app, port=int(port), access_log=False, log_level="error")
+    uvicorn.run(app, port=int(port), access_log=False, log_level="error", timeout_keep_alive=600)
 
 
-def empty_app():
-    """For granian. Its route does not even read the body."""
+def serve_empty(port):
+    """On the server that nextpick's workers run. Its route does not even read the body."""
+    import socket
+
     from litestar import Litestar, route
+
+    from nextpick.cli.serving.listening import HttpServer
 
     @route(["/health", "/empty"], http_method=["GET", "POST"], status_code=200)
     async def empty() -> dict:
         return {}
 
-    return Litestar([empty], logging_config=None, openapi_config=None)
+    app = Litestar([empty], logging_config=None, openapi_config=None)
+    HttpServer(app, lambda: socket.create_server(("127.0.0.1", int(port))), 1000).run()
 
 
 def _counts(folder):
@@ -124,4 +129,4 @@ def _counts(folder):
 
 
 if __name__ == "__main__":
-    {peer.__name__: peer for peer in (bulk_load, fit_als, serve_als)}[sys.argv[1]](*sys.argv[2:])
+    {peer.__name__: peer for peer in (bulk_load, fit_als, serve_als, serve_empty)}[sys.argv[1]](*sys.argv[2:])

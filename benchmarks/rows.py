@@ -102,10 +102,9 @@ def latency(bench: Bench) -> Iterator[Figure]:
 
 def stored_list(bench: Bench) -> Iterator[Figure]:
     real = bench.real
-    empty = "-m granian benchmarks.peers:empty_app --factory --interface asgi --no-ws --no-log --port"
     with real.copied() as root:
         real.command("batch", "--count", STORED_ITEMS, root=root)
-        with real.serving(root=root) as ours, serving(*empty.split()) as theirs:
+        with real.serving(root=root) as ours, serving("-m", "benchmarks.peers", "serve_empty") as theirs:
             stored = Loaded(ours, real.requests("/v1/recommend/offline"))
             nothing = Loaded(theirs, real.requests("/empty", lambda reply: reply == {}))
             yield from _rates("A stored list", "An empty route", stored, nothing, least=0.4)

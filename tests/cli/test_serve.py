@@ -12,6 +12,7 @@ from itertools import count
 from threading import Event
 
 import httpx
+import psutil
 import pytest
 from authlib.integrations.httpx_client import OAuth2Client, OAuthError
 
@@ -215,3 +216,31 @@ def test_a_port_that_another_server_would_share_is_refused(nextpick):
 def test_a_port_is_taken_even_while_its_server_warms_up():
     with reserved("127.0.0.1", 0) as address, pytest.raises(Conflict), reserved(*address):
         pass
+
+
+def test_a_killed_worker_is_replaced_and_ctrl_c_stops_all_in_order(root, project, key):
+    def workers():
+        listening = (each for each in psutil.Process(server.process.pid).children() if each.status() != "zombie")
+        return [each for each in listening if any(c.status == "LISTEN" for c in each.net_connections("tcp"))]
+
+    (root / "nextpick.toml").write_text("operations.drain_seconds = 2")
+    with serving(root, "--no-train") as server, server.client(key) as client:
+        (first,) = workers()
+        first.kill()
+        eventually(lambda: server.logged("A worker ended with code -9") and workers(), 60)
+        os.killpg(server.process.pid, signal.SIGINT)
+        eventually(lambda: client.get("/health").status_code == 503, 30)
+        time.sleep(0.5)
+        assert client.post("/v1/recommend").status_code == 200
+        assert server.process.wait(60) == 0
+    assert "Traceback" not in server.output.read_text()
+
+
+def test_a_worker_that_is_killed_as_it_starts_stops_the_start(root, project):
+    command = [sys.executable, "-m", "nextpick.cli", "serve", "--dir", root, "--port", "0", "--no-train"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        children = psutil.Process(server.pid).children
+        for worker in eventually(lambda: [each for each in children() if "--multiprocessing-fork" in each.cmdline()]):
+            worker.kill()
+        assert "could not start. A worker was killed" in server.communicate(timeout=60)[1]
+    assert server.returncode == 1

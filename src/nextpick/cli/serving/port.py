@@ -3,10 +3,13 @@
 import errno
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from nextpick.core.errors import Conflict, InvalidInput
+
+_BACKLOG = 4096
 
 
 @contextmanager
@@ -34,3 +37,20 @@ def reserved(host: str, port: int) -> Iterator[tuple[str, int]]:
             with suppress(OSError):
                 holder.bind(address)
         yield address[:2]
+
+
+@contextmanager
+def listening(host: str, port: int) -> Iterator[Callable[[], socket.socket]]:
+    """Gives each worker its listening socket. Only Linux spreads connections over several, so elsewhere they share."""
+    if sys.platform == "linux":
+        yield partial(_listener, host, port)
+    else:
+        with _listener(host, port) as shared:
+            yield partial(socket.socket.dup, shared)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server(
+        (host, port), family=family, backlog=_BACKLOG, reuse_port=True, dualstack_ipv6=family == socket.AF_INET6
+    )

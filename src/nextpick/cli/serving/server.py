@@ -2,18 +2,14 @@
 
 import logging
 import multiprocessing
-import socket
+import signal
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from threading import Event, Thread
-
-from granian.constants import Interfaces
-from granian.log import LogLevels
-from granian.server.mp import MPServer
+from threading import Thread
 
 from nextpick.cli.failures import explained
 from nextpick.cli.serving.auditing import auditing
@@ -23,46 +19,21 @@ from nextpick.cli.serving.expiring import expiring
 from nextpick.cli.serving.inputs import following_inputs
 from nextpick.cli.serving.job_running import running_jobs
 from nextpick.cli.serving.logs import log_to_standard_error
-from nextpick.cli.serving.port import reserved
-from nextpick.cli.serving.processes import STOP_WAIT, allow_connections
+from nextpick.cli.serving.port import listening, reserved
+from nextpick.cli.serving.processes import allow_connections
 from nextpick.cli.serving.recording import recording
 from nextpick.cli.serving.retraining import retraining
 from nextpick.cli.serving.run_folder import run_folder
+from nextpick.cli.serving.side_process import SideProcess, close_together
 from nextpick.cli.serving.thrift import speaking_thrift
 from nextpick.cli.serving.warehousing import warehousing
-from nextpick.cli.serving.worker import load_worker
+from nextpick.cli.serving.worker import work
 from nextpick.cli.wiring import project_in
 from nextpick.core.errors import Unavailable
 
-# Granian prints to standard output unless its records are passed up to the root logger.
-_GRANIAN_LOGGING = {"handlers": {}, "loggers": {"_granian": {"propagate": True}}}
+_POLL_SECONDS = 0.05
 
 logger = logging.getLogger(__name__)
-
-
-class Interruption(Event):
-    """A signal may land on any thread. Python handles it on the main one, and only once that wakes."""
-
-    def wait(self, timeout: float | None = None) -> bool:
-        if timeout is not None:
-            return super().wait(timeout)
-        # With no lock in hand, since the handler calls `set`.
-        while not self.is_set():
-            time.sleep(0.05)
-        return True
-
-
-class _Draining(MPServer):
-    """Fails /health for a while before it stops listening, so that a load balancer has time to turn away."""
-
-    flag: Path
-    drain_seconds: float
-
-    def shutdown(self, exit_code: int = 0) -> None:
-        with suppress(OSError):
-            self.flag.touch(mode=0o600)
-        time.sleep(self.drain_seconds)
-        super().shutdown(exit_code)  # type: ignore[no-untyped-call]
 
 
 def serve(
@@ -86,36 +57,11 @@ def serve(
         log_to_standard_error(project.settings.operations)
         host, port = stack.enter_context(reserved(host, port))
         run = stack.enter_context(run_folder(project.control.shared_folder))
-        server = _Draining(
-            "nextpick",
-            address=host,
-            port=port,
-            interface=Interfaces.ASGI,
-            workers=workers,
-            websockets=False,
-            backpressure=allow_connections(),
-            respawn_failed_workers=True,
-            workers_kill_timeout=STOP_WAIT,
-            log_level=LogLevels.error,
-            log_dictconfig=_GRANIAN_LOGGING,
-        )
-        server.flag, server.drain_seconds = run.draining, project.settings.operations.drain_seconds
-        server.main_loop_interrupt = Interruption()
         reports, to_reports = multiprocessing.Pipe(duplex=False)
-        failures: list[str] = []
-
-        def announce() -> None:
-            try:
-                on_ready(_url_once_ready(reports, workers, host, port))
-            except Exception as error:  # noqa: BLE001 (raised again in the main thread)
-                failures.append(explained(error))
-                server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
-            with suppress(EOFError):
-                while True:
-                    if (failure := reports.recv()) and not failures:
-                        logger.error("A worker could not restart. %s", failure)
-
-        Thread(target=announce, name="announce", daemon=True).start()
+        listen = stack.enter_context(listening(host, port))
+        job = partial(work, root, project.settings, run, listen, allow_connections(), to_reports)
+        crew = [SideProcess("A worker", project.settings.operations, job) for _ in range(workers)]
+        stops = stack.enter_context(_stop_requests())
         if thrift_port is not None:
             stack.enter_context(speaking_thrift(root, project.settings, host, thrift_port))
         stack.enter_context(crawling(root, project.settings.operations))
@@ -128,23 +74,59 @@ def serve(
         stack.enter_context(expiring(root, project.settings))
         if train:
             stack.enter_context(retraining(root, project.settings))
-        try:
-            server.serve(target_loader=partial(load_worker, root, project.settings, run, to_reports), wrap_loader=False)
-        finally:
-            if failures:
-                raise Unavailable(failures[0])
+        stack.callback(close_together, crew)
+
+        def announce() -> None:
+            try:
+                on_ready(_url(host, port))
+            except Exception as error:  # noqa: BLE001 (raised again in the main thread)
+                stops.append(explained(error))
+
+        if _start(crew, reports, stops):
+            Thread(target=announce, name="announce", daemon=True).start()
+            _keep_running(crew, reports, stops)
+            # /health fails for a while before the workers stop listening, so that a load balancer can turn away.
+            with suppress(OSError):
+                run.draining.touch(mode=0o600)
+            time.sleep(project.settings.operations.drain_seconds)
+        if failure := next(filter(None, stops), None):
+            raise Unavailable(failure)
 
 
-def _url_once_ready(reports: Connection, workers: int, host: str, port: int) -> str:
-    for _ in range(workers):
-        if failure := reports.recv():
-            raise Unavailable(f"The server could not start. {failure}")
+@contextmanager
+def _stop_requests() -> Iterator[list[str | None]]:
+    """It gains a None for each signal. Python handles one only when the main thread wakes, so that must poll."""
+    stops: list[str | None] = []
+    with ExitStack() as stack:
+        for each in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, each, signal.signal(each, lambda *_: stops.append(None)))
+        yield stops
+
+
+def _start(crew: list[SideProcess], reports: Connection, stops: list[str | None]) -> bool:
+    """Whether all of them listen."""
+    for worker in crew:
+        worker.keep_running()
+    waiting = len(crew)
+    while waiting and not stops:
+        has_ended = not all(worker.is_running() for worker in crew)
+        if reports.poll(_POLL_SECONDS):
+            if failure := reports.recv():
+                stops.append(f"The server could not start. {failure}")
+            waiting -= 1
+        elif has_ended:
+            stops.append("The server could not start. A worker was killed, perhaps for lack of memory.")
+    return not stops
+
+
+def _keep_running(crew: list[SideProcess], reports: Connection, stops: list[str | None]) -> None:
+    while not stops:
+        for worker in crew:
+            worker.keep_running()
+        if reports.poll(_POLL_SECONDS) and (failure := reports.recv()):
+            logger.error("A worker could not restart. %s", failure)
+
+
+def _url(host: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    # A worker starts to listen just after its report.
-    while True:
-        try:
-            socket.create_connection((host, port)).close()
-        except ConnectionRefusedError:
-            time.sleep(0.01)
-        else:
-            return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

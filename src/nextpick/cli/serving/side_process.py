@@ -1,9 +1,10 @@
-"""A process beside the workers, which is started again if it fails."""
+"""One of a server's processes, which is started again if it fails."""
 
 import logging
 import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.process import BaseProcess
 
 from nextpick.cli.failures import explained
@@ -20,6 +21,9 @@ class SideProcess:
         self._title, self._operations, self._job = title, operations, job
         self._process: BaseProcess | None = None
         self._started = self._wait = self._not_before = 0.0
+
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.is_alive()
 
     def keep_running(self) -> None:
         """Starts it unless it is running. Each failure in quick succession doubles the wait."""
@@ -46,6 +50,11 @@ class SideProcess:
             self._process.kill()
             self._process.join()
             self._process = None
+
+
+def close_together(processes: Sequence[SideProcess]) -> None:
+    with ThreadPoolExecutor(len(processes)) as pool:
+        list(pool.map(SideProcess.close, processes))
 
 
 def _run(title: str, operations: OperationsSettings, job: Callable[[], None]) -> None:

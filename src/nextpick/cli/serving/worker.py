@@ -1,6 +1,7 @@
 """A worker process: its own copy of each project's live state, behind the HTTP API."""
 
 import gc
+import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
@@ -11,28 +12,41 @@ from nextpick.cli.failures import explained
 from nextpick.cli.init import create_project
 from nextpick.cli.layout import project_names
 from nextpick.cli.serving.hosting import Hosting
+from nextpick.cli.serving.listening import HttpServer
 from nextpick.cli.serving.logs import log_to_standard_error
-from nextpick.cli.serving.processes import become_child, compute_on_one_thread, switch_threads_often
+from nextpick.cli.serving.processes import switch_threads_often
 from nextpick.cli.serving.run_folder import RunFolder
 from nextpick.cli.wiring import control_in
 from nextpick.core.settings import Settings
 
 
-def load_worker(root: Path, settings: Settings, run: RunFolder, reports: Connection) -> Callable[..., Any]:
-    """The ASGI application, ready to answer. Sends None to `reports` if it is, and otherwise why not."""
-    become_child(settings.operations)
-    compute_on_one_thread()
+def work(
+    root: Path,
+    settings: Settings,
+    run: RunFolder,
+    listen: Callable[[], socket.socket],
+    most_connections: int,
+    reports: Connection,
+) -> None:
+    """Answers until SIGTERM. Sends None to `reports` once it listens, and otherwise why it does not."""
+
+    def listen_and_report() -> socket.socket:
+        listener = listen()
+        # Otherwise each full collection walks every imported module, in the middle of some request.
+        gc.collect()
+        gc.freeze()
+        switch_threads_often()
+        reports.send(None)
+        return listener
+
+    server = None
     try:
-        app = _application(root, settings, run)
-    except Exception as error:  # noqa: BLE001 (the main process shows it)
+        (server := HttpServer(_application(root, settings, run), listen_and_report, most_connections)).run()
+    except Exception as error:
+        if server and server.is_listening:
+            raise
         reports.send(explained(error))
         raise SystemExit(1) from None
-    # Otherwise each full collection walks every imported module, in the middle of some request.
-    gc.collect()
-    gc.freeze()
-    switch_threads_often()
-    reports.send(None)
-    return app
 
 
 def _application(root: Path, settings: Settings, run: RunFolder) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 PATIENCE = 60
 # `select` takes no more than 1,024.
 MOST_CONNECTIONS = 500
+_ACCEPTING_SECONDS = 0.3
 _OVERLOADED = b"HTTP/1.1 503"
 
 
@@ -65,6 +66,8 @@ def at_fixed_times(url: str, timetable: Iterable[tuple[float, Call]]) -> list[Re
     One that is refused for overload waits for ever.
     """
     with _pool(url, MOST_CONNECTIONS) as pool:
+        # Accepting the connections is no part of the measure.
+        time.sleep(_ACCEPTING_SECONDS)
         start = time.perf_counter()
         for offset, each in timetable:
             while (early := start + offset - time.perf_counter()) > 0 or not pool.idle:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import sys
 import time
@@ -11,6 +12,7 @@ from threading import Thread
 
 import pytest
 
+from nextpick.api.http.extensions import SEND_WHOLE
 from nextpick.cli.serving import connection
 from nextpick.cli.serving.listening import HttpServer
 from nextpick.cli.serving.port import listening, reserved
@@ -33,8 +35,10 @@ async def echo(scope, receive, send):
         await asyncio.sleep(0.5)
     target = (scope["raw_path"] + b"?" + scope["query_string"]).decode()
     reply = json.dumps([target, body.decode(), [name.decode() for name, _ in scope["headers"]]]).encode()
-    await send({"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"%d" % len(reply))]})
-    await send({"type": "http.response.body", "body": reply})
+    headers = [(b"content-length", b"%d" % len(reply))]
+    if scope["path"] != "/whole" or not scope[SEND_WHOLE](scope, 200, headers, reply):
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": reply})
 
 
 @contextmanager
@@ -93,6 +97,14 @@ def test_an_address_that_is_sent_as_typed_is_read_as_if_escaped_and_a_body_is_le
     client, body = connect(), "GET é".encode()
     assert ask(client, "GET /é%2F?q=苹&a=+ HTTP/1.1\r\n\r\n".encode())[0] == "/%C3%A9%2F?q=%E8%8B%B9&a=+"
     assert ask(client, "POST /é HTTP/1.1\r\nContent-Length: 6\r\n\r\n".encode(), body)[:2] == ["/%C3%A9?", "GET é"]
+
+
+def test_whole_replies_keep_their_order_and_a_request_to_close(connect):
+    client, request = connect(), b"GET /whole?%d HTTP/1.1\r\n%s\r\n"
+    assert [ask(client, request % (number, b""))[0] for number in range(2)] == ["/whole?0", "/whole?1"]
+    client.sendall(request % (2, b"") + request % (3, b"") + request % (4, b"Connection: close\r\n"))
+    with client.makefile("rb") as replies:
+        assert re.findall(rb"200 OK\r\ndate: .*?/whole\?(\d)", replies.read(), re.DOTALL) == [b"2", b"3", b"4"]
 
 
 def test_trailers_are_not_taken_for_headers(connect):

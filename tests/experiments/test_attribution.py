@@ -73,6 +73,14 @@ def test_rates_count_a_list_once_and_a_liked_item_once(shop):
     assert (total.click_rate, total.like_rate, total.conversion, total.revenue) == (0.5, 0.25, 0.5, 10)
 
 
+def test_a_basket_converts_each_list_that_it_drew_on_once(shop):
+    shop.show("ann", "a", "b")
+    shop.show("ann", "c")
+    shop.project.log.append([Event(item, "purchase", "ann", item, shop.now, shop.now, price=2.0) for item in "abcd"])
+    figures = shop.figures()["for-you"]
+    assert (figures.clicked, figures.converted, figures.revenue) == (2, 2, 6)
+
+
 def test_a_refund_comes_off_the_list_that_made_the_sale_and_never_exceeds_it(shop):
     shop.show("ann", "a", scenario="popular")
     shop.do("ann", "purchase", "a", value=4, price=5)

@@ -55,14 +55,19 @@ class Experiments:
         self._project, self._scenarios, self._database = project, project.scenarios, project.control
         self._own = ROWS.c.project == project.name
         self._numbers = Cached(self._database, self._load_numbers)
+        # Each scenario asked for since the last change, with the number of its test.
+        self._known: Cached[dict[str | None, tuple[Serving, int | None]]] = Cached(self._database, dict)
         # The engine's caches know a scenario by its identity.
         self._split = lru_cache(MOST_SCENARIOS)(self._load_split)
 
     def scenario_for(self, name: str | None, user: object) -> Serving:
         """A request with no user gets the live scenario, and is in no test: nothing would keep it in one variant."""
-        live = self._scenarios.live(name)
-        if user is None or not (number := self._numbers.get()[0].get(live.name)):
-            return Serving(*live)
+        if (found := (known := self._known.get()).get(name)) is None:
+            live = self._scenarios.live(name)
+            found = known[name] = Serving(*live), self._numbers.get()[0].get(live.name)
+        serving, number = found
+        if user is None or not number:
+            return serving
         salt, shares, arms = self._split(number)
         return arms[arm_of(str(user), salt, shares)]
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from nextpick.control.apps import App, Apps
 from nextpick.control.database import ControlDatabase
@@ -23,7 +25,7 @@ GUEST_ID = re.compile(r"guest:[0-9a-f]{32}")
 _MAKE_A_KEY = "`nextpick keys create --role server` makes one."
 
 
-class Grant(NamedTuple):
+class Grant(Struct, frozen=True):
     """`id` is the key's id or the app's key, and is no secret. `user` is the digest in a valid user token."""
 
     project: str
@@ -40,7 +42,7 @@ class Grant(NamedTuple):
         return self.role != "public" or self.user == user_digest(user)
 
 
-class Browser(NamedTuple):
+class Browser(Struct, frozen=True):
     """What comes with a public key. A phone app sends no origin."""
 
     origin: str | None

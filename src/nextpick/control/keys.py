@@ -51,6 +51,8 @@ class _Loaded(NamedTuple):
     by_hash: dict[str, Key]
     hashes: dict[str, str]
     origins: frozenset[str]
+    # By secret, those that were hashed once already.
+    seen: dict[str, Key]
 
 
 class Keys:
@@ -72,7 +74,9 @@ class Keys:
 
     def check(self, secret: str) -> Key | None:
         """None if the key is unknown or revoked."""
-        key = self._loaded.get().by_hash.get(hashed(secret))
+        loaded = self._loaded.get()
+        if (key := loaded.seen.get(secret)) is None and (key := loaded.by_hash.get(hashed(secret))):
+            loaded.seen[secret] = key
         return key if key and key.revoked is None else None
 
     def signing_key(self, project: str, id: str) -> str | None:
@@ -121,7 +125,7 @@ class Keys:
             for row in rows
         }
         origins = frozenset(origin for row in rows if row.revoked is None for origin in row.origins)
-        return _Loaded(by_hash, {row.id: row.hash for row in rows}, origins)
+        return _Loaded(by_hash, {row.id: row.hash for row in rows}, origins, {})
 
 
 def _checked_origins(role: Role, origins: Sequence[str]) -> tuple[str, ...]:

@@ -68,7 +68,8 @@ def compute(
     for done, user in enumerate(users, start=1):
         request = replace(anyones, user=user)
         with project.follower.reading() as engine:
-            items = answer(engine.recommend(request, now, scenario), request, "").items
+            items = answer(ranking := engine.recommend(request, now, scenario), request, "").items
+            ranking.eligibility.release()
         if _is_known(project, user):
             yield Computed(user, items)
         progress("Computing lists", done, len(users))

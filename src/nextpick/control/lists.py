@@ -27,6 +27,9 @@ class StoredList(Struct, frozen=True):
     time: str
 
 
+_decode = msgspec.msgpack.Decoder(StoredList).decode
+
+
 class StoredLists:
     def __init__(self, store: StateStore) -> None:
         self._store = store
@@ -87,4 +90,4 @@ def _key(user: str, scenario: str) -> str:
 def _decoded(value: bytes) -> StoredList:
     if value[0] > FORMAT:
         raise NewerFormat(f"A stored list has format {value[0]}, and this release reads up to {FORMAT}. Upgrade it.")
-    return msgspec.msgpack.decode(value[1:], type=StoredList)
+    return _decode(value[1:])

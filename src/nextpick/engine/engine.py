@@ -16,6 +16,7 @@ from nextpick.models.model import Abilities, Model
 from nextpick.ranking.answer import cursor_owner
 from nextpick.ranking.built_in import DEFAULT_SCENARIO, built_in_scenarios
 from nextpick.ranking.context import Context
+from nextpick.ranking.gates import Gates
 from nextpick.ranking.matching import Matching
 from nextpick.ranking.paging import earlier_items
 from nextpick.ranking.pipeline import Ranking, rank
@@ -46,6 +47,7 @@ class Engine:
         self.model = Model()
         self.built_in = built_in_scenarios(settings.preset)
         self._slots: Ints = np.full(TERMS, -1, np.int32)
+        self._gates = Gates(self.state)
         self._schema = lru_cache(256)(self._make_schema)
         self._weights = lru_cache(2)(self._make_weights)
         self._plan = lru_cache(256)(self._make_plan)
@@ -107,6 +109,7 @@ class Engine:
             weights=self._weights(self.model.event_weights, len(state.event_types.texts)),
             schema=plan.schema,
             slots=self._slots,
+            gates=self._gates,
             user=user,
             profile=NOBODY if user is None else state.profiles.get(user),
             served=state.served.get(user, name) if user and plan.remembers_served else NOTHING_SERVED,

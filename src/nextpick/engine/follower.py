@@ -2,11 +2,11 @@
 
 import logging
 import math
-import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from random import Random
 from threading import RLock
 
 from nextpick.core.errors import Unavailable
@@ -48,11 +48,14 @@ BATCH_RECORDS, SERVING_BATCH_RECORDS = 50_000, 2_000
 # `is_ready` allows this many unapplied records, and this long a wait for the lock.
 READY_RECORDS, READY_SECONDS = 500, 0.005
 
+# An id is no secret, so it is not worth a system call.
+_random_bits = Random().getrandbits
+
 logger = logging.getLogger(__name__)
 
 
 def answer_id(now: float) -> str:
-    return f"r-{int(now):x}-{secrets.token_hex(8)}"
+    return f"r-{int(now):x}-{_random_bits(64):016x}"
 
 
 class Follower:
@@ -141,6 +144,7 @@ class Follower:
             with self.reading() as engine:
                 ranking = engine.recommend(request, now, scenario, given)
                 reply = answer(ranking, request, answer_id(now))
+                ranking.eligibility.release()
                 items, position = len(engine.state.catalog), engine.state.position
             context, name = ranking.context, request.scenario or DEFAULT_SCENARIO
             if not (context.user and ranking.scenario.remembers_served and reply.items):

@@ -11,7 +11,12 @@ from nextpick.engine.engine import Engine
 from nextpick.engine.warm_up import warm_up_model
 from nextpick.models.model import Model
 from nextpick.models.registry import ModelRegistry
+from nextpick.ranking.sources.roster import LEARNED
+from nextpick.storage.array_folders import page_in
 from nextpick.storage.manifests import Damaged, Unreadable, manifest_checksum
+
+# The others are for scenarios that name them, and take no memory until one does.
+_USUAL_PARTS = {source.name for source in LEARNED}
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +68,8 @@ class LiveModel:
                     replaced, engine.model, self._has_model = engine.model, model, True
                 # Unmapping it takes a while, and so comes after the lock.
                 del replaced
+                for part in _USUAL_PARTS & model.parts.keys():
+                    page_in(model.parts[part])
                 return None
             problem = f"Model {name} was trained on another log"
         logger.warning("%s, so it is not used.", problem)

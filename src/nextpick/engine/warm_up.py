@@ -38,6 +38,7 @@ def warm_up() -> None:
     engine.model = Model("", About(number_fields=["price"]), parts)
     request = Request(user="u", filter="count('view', '5m') >= 0")
     answer(engine.recommend(request, 3.0), request, "")
+    engine.recommend(Request(exclude=("a",)), 3.0).eligibility.release()
     engine.apply(Batch([len(records) + 1], [Edit("item", "e", {"group": "plums"}, 0.0)]))
     for name in engine.built_in:
         request = Request(user="v", scenario=name, items=("a",))

@@ -1,5 +1,6 @@
 """Reads what events mean for a list: a click, a like, a sale or a refund."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from nextpick.core.records import Event
 from nextpick.engine.engine import Engine
 from nextpick.experiments.ledger import BOUGHT, CLICKED, LIKED, hashed
+from nextpick.state.columns import NumberColumn
+from nextpick.state.state import State
 from nextpick.storage.log import EventLog
 
 # As a share of the top rating: 4 of 5 stars is a like, and 3.5 is not.
@@ -61,16 +64,14 @@ def actions_of(events: Sequence[Event], engine: Engine, sales: Mapping[str, Even
     """`sales` is from `refunded_sales`."""
     state, types = engine.state, engine.settings.event_types()
     catalog, top_rating = state.catalog, state.top_rating
-    unpriced = list({event.item for event in events if _units(event) and event.price is None})
-    documents = dict(zip(unpriced, state.documents.get_many(unpriced), strict=True))
+    listed = _prices(state, list({event.item for event in events if _units(event) and event.price is None}))
 
     def action(event: Event) -> Action:
         units, price, ids = _units(event), event.price, [event.item]
         if (sale := sales.get(event.id)) and price is None:
             price = sale.price
         if units and price is None:
-            listed = (documents[event.item] or {}).get("price")
-            price = listed if type(listed) in (int, float) else None
+            price = listed.get(event.item)
         if price and abs(price * units) > LARGEST_SALE:
             price = None
         if catalog.variants:
@@ -89,6 +90,18 @@ def actions_of(events: Sequence[Event], engine: Engine, sales: Mapping[str, Even
         return Action(user, items, time_of(event), event.recommendation, marks, units, price, stated, sold)
 
     return list(map(action, events))
+
+
+def _prices(state: State, ids: list[str]) -> dict[str, float]:
+    """Of those items that have one."""
+    catalog = state.catalog
+    if catalog.types.get("price") == "number" and catalog.holds("price"):
+        values, codes = catalog.column("price", NumberColumn).values, catalog.ids.codes
+        return {id: price for id in ids if id in codes and not math.isnan(price := values.item(codes[id]))}
+    if "price" not in catalog.types:
+        return {}
+    documents = zip(ids, state.documents.get_many(ids), strict=True)
+    return {id: fields["price"] for id, fields in documents if fields and type(fields.get("price")) in (int, float)}
 
 
 def _units(event: Event) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import takewhile
 from time import sleep
 from typing import NamedTuple
@@ -115,6 +116,10 @@ class _Join:
     def __init__(self, connection: Connection, window: float, tests: Collection[int]) -> None:
         self._run, self._window, self._tests = connection.execute, window, tests
         self.totals = Totals()
+        # A basket's events ask the same. Each query takes the GIL from the requests, once for every row.
+        self._rows = lru_cache(8)(lambda query, *values: connection.execute(query, values).fetchall())
+        # Those of the lists that were credited since their rows were read.
+        self._marks: dict[int, int] = {}
 
     def merge(self, guest: int, account: int) -> None:
         self._run("INSERT INTO guests VALUES (?1, ?2) ON CONFLICT (guest) DO UPDATE SET account = ?2", (guest, account))
@@ -123,7 +128,7 @@ class _Join:
     def add(self, action: Action) -> None:
         if not (action.marks or action.units or self._tests):
             return
-        family = [id for (id,) in self._run(_FAMILY, (action.user,))]
+        family = [id for (id,) in self._rows(_FAMILY, action.user)]
         amount = action.units * (action.price or 0)
         # A refund is dated at its sale. So it is no visit, and that of a sale before the test takes nothing off.
         if (time := action.sold if action.units < 0 else action.time) is not None:
@@ -149,7 +154,7 @@ class _Join:
         found = None
         for id in family:
             since = found.time if found else action.time - self._window
-            for number, time, series, test, user, marks, items in self._run(query, (id, since, action.time)):
+            for number, time, series, test, user, marks, items in self._rows(query, id, since, action.time):
                 if (item := _among(action, items)) is not None:
                     found = _Shown(number, time, series, test, user, marks, item)
                     break
@@ -157,7 +162,9 @@ class _Join:
 
     def _credit(self, action: Action, shown: _Shown, amount: float) -> None:
         """A list is clicked once, and an item on it liked once, however many events say so."""
-        if new := action.marks & ~shown.marks & (CLICKED | BOUGHT):
+        marks = self._marks.get(shown.list, shown.marks)
+        if new := action.marks & ~marks & (CLICKED | BOUGHT):
+            self._marks[shown.list] = marks | new
             self._run("UPDATE lists SET marks = marks | ? WHERE number = ?", (new, shown.list))
         liked_before = f"SELECT 1 FROM credits WHERE list = ? AND item = ? AND marks & {LIKED} <> 0 LIMIT 1"
         if action.marks & LIKED and not self._run(liked_before, (shown.list, shown.item)).fetchall():

@@ -2,9 +2,14 @@
 
 from array import array
 from functools import cache, partial
-from typing import NamedTuple, TypeAlias
+from itertools import groupby, repeat
+from typing import TypeAlias
 
-from nextpick.experiments.ledger import Connection, Series, Totals, hashed, insert_rows, larger, smaller
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from nextpick.core.times import HOUR
+from nextpick.experiments.ledger import Connection, Series, Totals, each_hashed, hashed, insert_rows, larger, smaller
 
 # Requests wait for the GIL while these are prepared, and have it while the database stores them.
 _LISTS_AT_ONCE = 200
@@ -21,7 +26,7 @@ _NUMBER = f"""
     ON CONFLICT (scenario, version, model, via, test, arm) DO UPDATE SET arm = excluded.arm RETURNING number"""
 
 
-class ServedList(NamedTuple):
+class ServedList(Struct, frozen=True):
     """`time` is the request's clock, which differs from `now` where the request set its own."""
 
     id: str
@@ -38,28 +43,34 @@ HashedList: TypeAlias = tuple[str, int | None, bytes, bool, Series, float, float
 
 
 def hashed_list(served: ServedList) -> HashedList:
-    id, user, items, fallback, series, time, now = served
-    hashes = array("q", [hashed(item) for item in items]).tobytes()
+    id, user, items, fallback, series, time, now = astuple(served)
+    hashes = array("q", each_hashed(items)).tobytes()
     return id, None if user is None else hashed(user), hashes, fallback, series, time, now
 
 
 def write_lists(connection: Connection, lists: list[HashedList]) -> None:
     totals, number_of = Totals(), cache(partial(_number, connection))
     for start in range(0, len(lists), _LISTS_AT_ONCE):
-        rows, members = [], []
-        for id, user, hashes, fallback, series, time, now in lists[start : start + _LISTS_AT_ONCE]:
-            number, count = number_of(series), len(hashes) // 8
-            rows.append((id, user, time, int(now), number, hashes))
-            total = totals.of(time, number)
-            total["lists"] += 1
-            total["items"] += count
-            total["empty"] += not count
-            total["fallbacks"] += fallback
+        rows: list[tuple[object, ...]] = []
+        members: list[tuple[object, ...]] = []
+        for (series, _), alike in groupby(lists[start : start + _LISTS_AT_ONCE], _series_and_hour):
+            ids, users, hashes, fallbacks, _, times, nows = zip(*alike, strict=True)
+            number, counts = number_of(series), [len(each) // 8 for each in hashes]
+            rows += zip(ids, users, times, map(int, nows), repeat(number), hashes)
+            total = totals.of(times[0], number)
+            total["lists"] += len(counts)
+            total["items"] += sum(counts)
+            total["empty"] += counts.count(0)
+            total["fallbacks"] += sum(fallbacks)
             if series.test:
-                members.append((series.test, user, series.arm, time, count))
+                members += zip(repeat(series.test), users, repeat(series.arm), times, counts)
         insert_rows(connection, "INSERT INTO lists (id, user, time, stored, series, items) VALUES {}", rows)
         insert_rows(connection, _ADD_MEMBERS, members)
     totals.write(connection)
+
+
+def _series_and_hour(served: HashedList) -> tuple[Series, float]:
+    return served[4], served[5] // HOUR
 
 
 def _number(connection: Connection, series: Series) -> int:

@@ -16,7 +16,8 @@ LEAVES = 32
 MOST_TREES = 120
 PATIENCE = 25
 _TREES_PER_CHECK = 5
-_LANES = 16
+# Candidates scored at a time: whole vectors of them, whose features stay in the processor's nearest cache.
+_BLOCK = 64
 _NONE = np.uint32(0)
 _Masks = np.typing.NDArray[np.uint32]
 
@@ -129,35 +130,34 @@ def _mean(node: dict[str, Any]) -> float:
 def _score(
     offsets: Longs, rows: Ints, thresholds: Floats, left_leaves: _Masks, leaves: Floats, features: Floats
 ) -> Floats:
-    count = features.shape[1]
-    # Whole vectors of candidates, so that no loop ends in a slow remainder.
-    width = -(-count // _LANES) * _LANES
-    padded = np.zeros((len(features), width), np.float32)
-    for row in range(len(features)):
-        for place in range(count):
-            padded[row, place] = features[row, place]
-    scores, ruled_out = np.zeros(width, np.float32), np.zeros(width, np.uint32)
-    for tree in range(len(leaves)):
-        last = offsets[tree + 1] - 1
-        # Four splits to a pass. Taking the last one again changes nothing.
-        for a in range(offsets[tree], last + 1, 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            read = np.uint32(rows[a]), np.uint32(rows[b]), np.uint32(rows[c]), np.uint32(rows[d])
-            limit = thresholds[a], thresholds[b], thresholds[c], thresholds[d]
-            left = left_leaves[a], left_leaves[b], left_leaves[c], left_leaves[d]
-            for place in range(width):
-                ruled_out[place] |= (
-                    (left[0] if padded[read[0], place] > limit[0] else _NONE)
-                    | (left[1] if padded[read[1], place] > limit[1] else _NONE)
-                    | (left[2] if padded[read[2], place] > limit[2] else _NONE)
-                    | (left[3] if padded[read[3], place] > limit[3] else _NONE)
-                )
-        for place in range(width):
-            # The lowest clear bit is a power of two, whose float exponent is the leaf's number.
-            lowest = np.float32(np.int32(~ruled_out[place] & (ruled_out[place] + np.uint32(1))))
-            ruled_out[place] = ((np.float32(lowest).view(np.uint32) >> 23) + 1) & 31
-        for place in range(count):
-            scores[place] += leaves[tree, ruled_out[place]]
-        for place in range(width):
-            ruled_out[place] = 0
-    return scores[:count]
+    scores, ruled_out = np.zeros(features.shape[1], np.float32), np.zeros(_BLOCK, np.uint32)
+    block = np.zeros((len(features), _BLOCK), np.float32)
+    for start in range(0, len(scores), _BLOCK):
+        count = min(_BLOCK, len(scores) - start)
+        for row in range(len(features)):
+            for place in range(count):
+                block[row, place] = features[row, np.uint64(start + place)]
+        for tree in range(len(leaves)):
+            last = offsets[tree + 1] - 1
+            # Four splits to a pass. Taking the last one again changes nothing.
+            for a in range(offsets[tree], last + 1, 4):
+                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+                read = np.uint32(rows[a]), np.uint32(rows[b]), np.uint32(rows[c]), np.uint32(rows[d])
+                limit = thresholds[a], thresholds[b], thresholds[c], thresholds[d]
+                left = left_leaves[a], left_leaves[b], left_leaves[c], left_leaves[d]
+                for place in range(_BLOCK):
+                    ruled_out[place] |= (
+                        (left[0] if block[read[0], place] > limit[0] else _NONE)
+                        | (left[1] if block[read[1], place] > limit[1] else _NONE)
+                        | (left[2] if block[read[2], place] > limit[2] else _NONE)
+                        | (left[3] if block[read[3], place] > limit[3] else _NONE)
+                    )
+            for place in range(_BLOCK):
+                # The lowest clear bit is a power of two, whose float exponent is the leaf's number.
+                lowest = np.float32(np.int32(~ruled_out[place] & (ruled_out[place] + np.uint32(1))))
+                ruled_out[place] = ((np.float32(lowest).view(np.uint32) >> 23) + 1) & 31
+            for place in range(count):
+                scores[np.uint64(start + place)] += leaves[tree, ruled_out[place]]
+            for place in range(_BLOCK):
+                ruled_out[place] = 0
+    return scores

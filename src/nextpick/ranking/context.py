@@ -11,6 +11,7 @@ from nextpick.expressions.schema import Schema
 from nextpick.models.model import Model
 from nextpick.models.repurchase import Outlooks, outlooks
 from nextpick.ranking.blurring import blurred
+from nextpick.ranking.gates import Gates
 from nextpick.ranking.lazy import lazy
 from nextpick.ranking.matching import Matching
 from nextpick.ranking.seeds import Seeds, seeds_of
@@ -19,7 +20,7 @@ from nextpick.ranking.table import ItemTable
 from nextpick.state.arrays import Doubles, Floats, Ints
 from nextpick.state.interest import EVENT, RECEIVED, VIEW
 from nextpick.state.people import standing_likes
-from nextpick.state.profile import Profile
+from nextpick.state.profile import Profile, read_only
 from nextpick.state.served import Served
 from nextpick.state.state import State
 from nextpick.state.taste import NO_TASTE, Taste, taste_of
@@ -37,6 +38,7 @@ class Context(Struct, dict=True):
     weights: Floats
     schema: Schema
     slots: Ints
+    gates: Gates
     user: str | None
     profile: Profile
     served: Served
@@ -74,7 +76,7 @@ class Context(Struct, dict=True):
         events = self.profile.events if self.personal else self.profile.events[:0]
         if len(self.items):
             viewed = np.array([(self.moment, 0, item, np.nan, VIEW) for item in self.items.tolist()], EVENT)
-            events = np.concatenate((events, viewed))
+            events = read_only(np.concatenate((events, viewed)))
         if not len(events):
             return NO_TASTE
         variants, top = self.state.catalog.variants, self.state.top_rating

@@ -8,12 +8,14 @@ import numpy as np
 from nextpick.core.fields import as_list
 from nextpick.expressions.evaluation import Scope
 from nextpick.models.graphs import distinct_open
+from nextpick.models.repurchase import Outlooks
 from nextpick.ranking import marks
 from nextpick.ranking.context import Context
 from nextpick.ranking.plan import Plan
 from nextpick.ranking.sources.source import open_items
-from nextpick.state.arrays import NO_ITEMS, Ints, Mask, kernel
+from nextpick.state.arrays import NO_ITEMS, Floats, Ints, Mask, kernel
 from nextpick.state.columns import TextColumn
+from nextpick.state.interest import EventRows
 
 _MARKED = {
     marks.BLOCKED: "It is blocked.",
@@ -34,30 +36,40 @@ class Condition(Protocol):
 class Eligibility:
     """`gate` has a place for each item. Filters cost more, so they reach it only once it is narrowed.
 
-    Where only the items `among` a few are of interest, the gate is closed for all others.
+    Where only the items `among` a few are of interest, the gate says nothing of the others.
     """
 
-    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition], among: Ints | None = None) -> None:
+    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition], among: Ints = NO_ITEMS) -> None:
         self._context, self._plan, self._filters = context, plan, filters
         state, catalog, events = context.state, context.state.catalog, context.profile.events
-        size, variants, slots = len(catalog), catalog.variants, context.slots
-        leaders, grouped = variants.leaders[:size], bool(variants)
-        among = NO_ITEMS if context.disabled else among
-        if among is not None:
-            events = marks.events_about(events, leaders, grouped, among, slots)
-        self._marked, barred = (NO_ITEMS, NO_ITEMS), NO_ITEMS
+        self.gate, self.narrowed = context.gates.take(), not filters
+        self._marked = NO_ITEMS, NO_ITEMS
+        # None once too much is closed to list.
+        self._closed: list[Ints] | None = []
         if len(events):
+            leaders, grouped = catalog.variants.leaders[: len(self.gate)], bool(catalog.variants)
             meanings = state.consuming, state.weights, state.top_rating, context.now - plan.returns_after
-            self._marked = marks.marks_of(events, leaders, grouped, *meanings, slots)
-            barred = variants.around(marks.barred(*self._marked, plan.barring, context.outlooks))
-        self.gate = _gate(catalog.offered, size, among is None, NO_ITEMS if among is None else among, barred)
-        self._sources = _subscribed_sources(context) if plan.scenario.subscribed else None
-        if self._sources is not None:
-            _close_others(self.gate, catalog.column("source", TextColumn).codes, self._sources)
+            known, found, barred = _close_marked(
+                self.gate, events, among, leaders, grouped, *meanings, plan.barring, context.outlooks, context.slots
+            )
+            self._marked, self._closed = (known, found), [barred]
+            if grouped:
+                self._close(catalog.variants.around(barred))
         self._bars = _other_bars(context, plan, *self._marked)
         for items in self._bars.values():
-            self.gate[items] = False
-        self.narrowed = not filters
+            self._close(items)
+        self._sources = _subscribed_sources(context) if plan.scenario.subscribed else None
+        if context.disabled:
+            self.gate[:], self._closed = False, None
+        elif self._sources is not None:
+            _close_others(self.gate, catalog.column("source", TextColumn).codes, self._sources)
+            self._closed = None
+
+    def release(self) -> None:
+        """Lets the next request have the gate. Call it before the engine applies anything more, or not at all."""
+        if self._closed is not None:
+            self._context.gates.give_back(self.gate, self._closed)
+        del self.gate
 
     def admit(self, items: Ints) -> Ints:
         """The eligible ones, each once."""
@@ -69,7 +81,7 @@ class Eligibility:
         """Run the filters over the whole catalog."""
         if not self.narrowed:
             passed = self._filtered(open_items(self.gate))
-            self.gate[:], self.narrowed = False, True
+            self.gate[:], self.narrowed, self._closed = False, True, None
             self.gate[passed] = True
 
     def objection(self, item: int) -> str | None:
@@ -93,6 +105,11 @@ class Eligibility:
         failed = [condition.text for condition in self._filters if not condition.evaluate(scope)[0]]
         return f"It does not pass the filter: {failed[0]}" if failed else None
 
+    def _close(self, items: Ints) -> None:
+        self.gate[items] = False
+        if self._closed is not None:
+            self._closed.append(items.astype(np.int32, copy=False))
+
     def _filtered(self, items: Ints) -> Ints:
         for condition in self._filters:
             items = items[condition.evaluate(self._context.scope(items))]
@@ -100,16 +117,28 @@ class Eligibility:
 
 
 @kernel
-def _gate(offered: Mask, size: int, whole: bool, among: Ints, barred: Ints) -> Mask:
-    gate = np.empty(size, np.bool_) if whole else np.zeros(size, np.bool_)
-    bytes_in, bytes_out = offered.view(np.uint8), gate.view(np.uint8)
-    for item in range(size if whole else 0):
-        bytes_out[item] = bytes_in[item]
-    for own in among:
-        gate[own] = offered[own]
-    for own in barred:
-        gate[own] = False
-    return gate
+def _close_marked(
+    gate: Mask,
+    events: EventRows,
+    among: Ints,
+    leaders: Ints,
+    grouped: bool,
+    consuming: Floats,
+    weights: Floats,
+    top_rating: float,
+    since: float,
+    barring: int,
+    outlooks: Outlooks,
+    slots: Ints,
+) -> tuple[Ints, Ints, Ints]:
+    """The items of the history, their marks, and those that it closed."""
+    if len(among):
+        events = marks.events_about(events, leaders, grouped, among)
+    known, found = marks.marks_of(events, leaders, grouped, consuming, weights, top_rating, since, slots)
+    barred = marks.barred(known, found, barring, outlooks)
+    for item in barred:
+        gate[item] = False
+    return known, found, barred
 
 
 def _subscribed_sources(context: Context) -> Mask | None:

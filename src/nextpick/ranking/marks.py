@@ -11,6 +11,8 @@ from nextpick.state.prefetch import prefetch
 BLOCKED, DISLIKED, CONSUMED, PASSED, GLANCED, LASTING, _BOUGHT, _BOUGHT_TWICE, _JUDGED, _REFUNDED = (
     1 << bit for bit in range(10)
 )
+# Small enough to stay in the processor's cache, as a table of all the items would not.
+_SIEVE = 2048
 
 
 @kernel
@@ -66,18 +68,16 @@ def marks_of(
 
 
 @kernel
-def events_about(events: EventRows, leaders: Ints, grouped: bool, items: Ints, slots: Ints) -> EventRows:
-    """Those with the items, or with their variants."""
-    found, count = np.empty_like(events), 0
+def events_about(events: EventRows, leaders: Ints, grouped: bool, items: Ints) -> EventRows:
+    """Those with the items or their variants, and all those with a few other items."""
+    found, count, wanted = np.empty_like(events), 0, np.zeros(_SIEVE, np.bool_)
     for item in items:
-        slots[leaders[item] if grouped else item] = 0
+        wanted[(leaders[item] if grouped else item) % _SIEVE] = True
     for row in range(len(events)):
         named = events[row]["item"]
-        if named < len(leaders) and slots[np.uint32(leaders[named] if grouped else named)] == 0:
+        if named < len(leaders) and wanted[np.uint32(leaders[named] if grouped else named) % _SIEVE]:
             found[count] = events[row]
             count += 1
-    for item in items:
-        slots[leaders[item] if grouped else item] = -1
     return found[:count]
 
 

@@ -13,6 +13,7 @@ from nextpick.ranking.rules.cap import Cap
 from nextpick.ranking.rules.exclude import Exclude
 from nextpick.ranking.rules.rule import Rule
 from nextpick.ranking.scenario import Scenario
+from nextpick.ranking.sources.given import GIVEN
 
 ONE_VARIANT = Cap(field="group", limit=1)
 
@@ -22,6 +23,7 @@ class Plan:
     """It holds for one model and one set of fields, and depends on no event, item or user.
 
     `barring` are the marks that keep an item off the list. `returns_after` is NaN where nothing returns.
+    One that `keeps_order` only takes items out of those that it is given.
     """
 
     scenario: Scenario
@@ -33,6 +35,7 @@ class Plan:
     exclusions: list[Exclude]
     rules: list[Rule]
     timed: bool
+    keeps_order: bool
 
     def rules_at(self, now: float, grouped: bool) -> list[Rule]:
         """In the order that they run. Where items are `grouped`, a page shows one of each group."""
@@ -45,6 +48,8 @@ def plan_for(scenario: Scenario, model: Abilities, schema: Schema, preset: Prese
     barring |= {"never": marks.CONSUMED | marks.PASSED, "if-bought-again": marks.LASTING, "allow": 0}[
         scenario.repeats_under(preset)
     ]
+    exclusions = [rule for rule in scenario.rules if isinstance(rule, Exclude)]
+    only_given = scenario.sources == (GIVEN.name,) and not scenario.learned
     return Plan(
         scenario=scenario,
         schema=schema,
@@ -52,9 +57,10 @@ def plan_for(scenario: Scenario, model: Abilities, schema: Schema, preset: Prese
         barring=barring,
         returns_after=parse_duration(scenario.returns_after) if scenario.returns_after else math.nan,
         remembers_served=scenario.remembers_served,
-        exclusions=[rule for rule in scenario.rules if isinstance(rule, Exclude)],
+        exclusions=exclusions,
         rules=_staged(list(scenario.rules)),
         timed=any(rule.start or rule.end for rule in scenario.rules),
+        keeps_order=only_given and len(exclusions) == len(scenario.rules) and not scenario.remembers_served,
     )
 
 

@@ -10,6 +10,7 @@ from nextpick.core.errors import did_you_mean
 from nextpick.core.fields import FieldType
 from nextpick.core.settings import Preset
 from nextpick.core.times import DURATION
+from nextpick.ranking.lazy import lazy
 from nextpick.ranking.matching import Matching
 from nextpick.ranking.rules.admirers import AdmirersFirst
 from nextpick.ranking.rules.cap import Cap
@@ -28,7 +29,7 @@ Repeats: TypeAlias = Literal["never", "if-bought-again", "allow"]
 Weight: TypeAlias = Annotated[float, Meta(gt=0, le=1000)]
 
 
-class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, eq=False):
+class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, eq=False, dict=True):
     """An empty document is a personal list from every source, ordered by the learned ranker."""
 
     description: Annotated[str, Meta(max_length=1000)] = ""
@@ -77,7 +78,7 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, eq
     def learned(self) -> bool:
         return self.sources is None if self.ranker is None else self.ranker
 
-    @property
+    @lazy
     def remembers_served(self) -> bool:
         return self.serve_once or any(isinstance(rule, Rotate) for rule in self.rules)
 

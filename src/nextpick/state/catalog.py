@@ -82,8 +82,8 @@ class Catalog(ArrayState):
 
     def find(self, ids: Sequence[str]) -> Ints:
         """The numbers of those ids that are known."""
-        codes = self.ids.codes
-        return np.array([codes[name] for name in ids if name in codes], np.int32)
+        numbers = list(map(self.ids.codes.get, ids))
+        return np.array([number for number in numbers if number is not None] if None in numbers else numbers, np.int32)
 
     def title(self, item: int) -> str:
         if self.stored and not self.holds("title"):

@@ -64,10 +64,12 @@ def interests(events: EventRows, weights: Floats, top_ratings: Doubles) -> Float
 
 @kernel
 def shows_dislike(events: EventRows, weights: Floats, top_rating: float) -> bool:
-    found = False
     for row in range(len(events)):
-        found |= interest(events[row]["type"], events[row]["value"], weights, top_rating) < 0
-    return found
+        kind, value = events[row]["type"], events[row]["value"]
+        # Nothing else can be below zero, and most events are then spared a logarithm.
+        if ((weights[kind] < 0) | (kind == RATE) | (value < 0)) and interest(kind, value, weights, top_rating) < 0:
+            return True
+    return False
 
 
 @kernel

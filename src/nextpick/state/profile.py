@@ -18,11 +18,19 @@ ProfileChange: TypeAlias = bytes | int | Edit | Deletion | Unmerge | Retraction
 
 
 class Profile(NamedTuple):
+    """The events are read-only, so that they can be the stored bytes themselves."""
+
     fields: Fields | None
     events: EventRows
 
 
-NOBODY = Profile(None, np.zeros(0, EVENT))
+def read_only(events: EventRows) -> EventRows:
+    """numba would compile each kernel again for rows that can be written."""
+    events.flags.writeable = False
+    return events
+
+
+NOBODY = Profile(None, read_only(np.zeros(0, EVENT)))
 
 _decode = msgspec.msgpack.Decoder(tuple[Fields | None, memoryview]).decode
 
@@ -30,6 +38,8 @@ _decode = msgspec.msgpack.Decoder(tuple[Fields | None, memoryview]).decode
 class ProfileCodec:
     def fold(self, stored: bytes, applied: int, changes: list[ProfileChange]) -> Profile:
         fields, kept = _decode(stored) if stored else (None, memoryview(b""))
+        if not changes:
+            return Profile(fields, np.frombuffer(kept, EVENT))
         runs: list[bytes | memoryview] = [kept]
         for change in changes:
             if isinstance(change, bytes):
@@ -47,9 +57,9 @@ class ProfileCodec:
                 else:
                     # Another person's block is theirs, and still holds if this user comes back.
                     fields, runs = None, [events[events["type"] == BLOCK | RECEIVED].tobytes()]
-        events = np.frombuffer(bytearray().join(runs), EVENT)
-        if changes and not _in_time_order(events):
-            events = events[np.argsort(events["time"], kind="stable")]
+        events = np.frombuffer(b"".join(runs), EVENT)
+        if not _in_time_order(events):
+            events = read_only(events[np.argsort(events["time"], kind="stable")])
         return Profile(fields, events)
 
     def encode(self, value: Profile) -> bytes:

@@ -1,5 +1,6 @@
 """A folder of arrays and a manifest: the stored form of models and checkpoints. Nothing is pickled."""
 
+import mmap
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,19 +34,28 @@ def write_folder(path: Path, version: int, about: Mapping[str, Any], arrays: Arr
 
 
 def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
-    """The arrays are mapped copy-on-write, so that workers share their memory."""
+    """The arrays are mapped copy-on-write, so that workers share their memory. None of it is resident yet."""
     manifest = read_manifest(path, version)
     try:
-        arrays = {name: np.asarray(np.load(path / f"{name}.npy", mmap_mode="c")) for name in manifest.checksums}
+        mapped = {name: np.load(path / f"{name}.npy", mmap_mode="c") for name in manifest.checksums}
     # An array's header is a Python literal, which can be broken in many ways.
     except (OSError, ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"{path} cannot be read", error) from error
+    arrays = {name: np.asarray(array) for name, array in mapped.items()}
     if manifest.digest not in (None, _digest(manifest.about, arrays)):
         raise Damaged(f"{path} does not match its manifest")
     for name, array in arrays.items():
         if _checksum(array) != manifest.checksums[name]:
             raise Damaged(f"{path / name}.npy does not match its checksum")
+        # The pages stay in the system's cache. Held here too, a model and the one that it replaces would both count.
+        mapped[name].base.madvise(mmap.MADV_DONTNEED)
     return manifest.about, arrays
+
+
+def page_in(arrays: Arrays) -> None:
+    """So that no request waits for a page of them."""
+    for array in arrays.values():
+        array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
 
 
 def pack(value: object) -> NDArray[np.uint8]:

@@ -83,7 +83,7 @@ async def key_guard(request: HttpRequest) -> None:
         form = f"{own_header}:" if own_header else "Authorization: Bearer"
         raise Unauthenticated(f"Send a key as `{form} KEY`. `nextpick keys create --role server` makes one.")
     browser = Browser(exchange.header(b"origin"), exchange.header(b"x-user-token"))
-    grant, rate = await from_control(gate.keys.database, lambda: gate.identify(secret.strip(), now, browser))
+    grant, rate = await from_control(gate.keys.database, gate.identify, secret.strip(), now, browser)
     exchange.grant = request.scope["user"] = grant
     exchange.project = project = service.projects.get(grant.project) or await _once_open(service, grant.project)
     request.scope["auth"] = Caller(project, grant.permissions)

@@ -47,7 +47,7 @@ _answerers, _stand_ins, _catchers = Threads("answer", 16), Threads("stand-in", 1
 async def answered(project: Project, asked: Request, via: str = "http") -> Answer:
     """`via` names the protocol, for the log of served lists."""
     desk = _desk_of(project)
-    serving = await from_control(project.control, lambda: project.experiments.scenario_for(asked.scenario, asked.user))
+    serving = await from_control(project.control, project.experiments.scenario_for, asked.scenario, asked.user)
     reply = await _live(project, desk.lookup.without_its_fields(asked) if desk.lookup else asked, desk, serving)
     log_served(project, asked, reply, serving, via, time.time(), stored=reply.note == LATE)
     if serving.test:
@@ -58,7 +58,7 @@ async def answered(project: Project, asked: Request, via: str = "http") -> Answe
 async def answered_offline(project: Project, asked: Request) -> Answer:
     """A stored list was ranked by no variant, so it is in no test."""
     desk = _desk_of(project)
-    serving = await from_control(project.control, lambda: project.experiments.scenario_for(asked.scenario, None))
+    serving = await from_control(project.control, project.experiments.scenario_for, asked.scenario, None)
     reply = await _offline(project, desk.lookup.without_its_fields(asked) if desk.lookup else asked, desk, serving)
     log_served(project, asked, reply, serving, "offline", time.time(), stored=not reply.fallback)
     return await desk.lookup.complete(reply, asked.fields) if desk.lookup else reply

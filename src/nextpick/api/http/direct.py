@@ -14,28 +14,43 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.routes import HTTPRoute
 
 from nextpick.api.http.access import HttpRequest, key_guard
+from nextpick.api.http.extensions import SEND_WHOLE, Headers
+from nextpick.api.http.overload import in_step
 from nextpick.api.http.problems import problem_response
 
 _JSON = b"content-type", b"application/json"
 _encode = msgspec.json.Encoder().encode
 
 
+class _BareRequest(Request[Any, Any, Any]):
+    """It has only what is read from the scope. The rest takes longer to set up than a key takes to check."""
+
+    def __init__(self, scope: Any, receive: Any) -> None:
+        self.scope, self.receive = scope, receive
+
+
 class DirectRoute(NamedTuple):
     app: Litestar
     handler: HTTPRouteHandler
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+    async def body(self, scope: Any, receive: Any, send: Any) -> bytes | None:
+        """None if it has sent a refusal instead."""
         scope["route_handler"], scope["path_template"] = self.handler, scope["path"]
-        request: HttpRequest = Request(scope, receive, send)
+        request: HttpRequest = _BareRequest(scope, receive)
         try:
             await key_guard(request)
-            body = _encode(await self.handler.fn(request))
+            return _encode(await self.handler.fn(request))
         except Exception as error:  # noqa: BLE001 (it leaves as a problem document)
             scope["app"] = scope["litestar_app"] = self.app
+            request = Request(scope, receive, send)
             await problem_response(request, error).to_asgi_response(None, request)(scope, receive, send)
-        else:
-            headers = [_JSON, (b"content-length", b"%d" % len(body))]
-            await send({"type": "http.response.start", "status": self.handler.status_code, "headers": headers})
+            return None
+
+    async def send(self, scope: Any, send: Any, headers: Headers, body: bytes) -> None:
+        status, headers = self.handler.status_code, [_JSON, (b"content-length", b"%d" % len(body)), *headers]
+        await in_step()
+        if not ((send_whole := scope.get(SEND_WHOLE)) and send_whole(scope, status, headers, body)):
+            await send({"type": "http.response.start", "status": status, "headers": headers})
             await send({"type": "http.response.body", "body": body})
 
 

@@ -11,6 +11,7 @@ from litestar import Litestar
 
 from nextpick.api.http.direct import DirectRoute, direct_routes, is_usual_host
 from nextpick.api.http.exchange import Exchange, Service, request_id
+from nextpick.api.http.extensions import Headers
 from nextpick.api.http.reading import from_control
 from nextpick.control.project import DEFAULT_PROJECT
 from nextpick.core.errors import Unavailable
@@ -41,24 +42,20 @@ class Edge(Litestar):
         if scope["type"] != "http":
             await super().__call__(scope, receive, send)
             return
-        started, exchange = time.perf_counter(), self._begin(scope)
+        exchange = self._begin(scope)
 
         async def reply(message: Any) -> None:
             if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", exchange.id.encode())]
-                if origin := exchange.headers.get(b"origin"):
-                    message["headers"] += await _cors_headers(exchange, origin, scope["method"], status)
-                self._record(exchange, scope, status, time.perf_counter() - started)
+                message["headers"] = [*message["headers"], *await self._end(exchange, scope, message["status"])]
             await send(message)
 
         token = request_id.set(exchange.id)
         try:
             direct = self._direct.get((scope["method"], scope["path"]))
-            if direct and is_usual_host(exchange.headers.get(b"host", b"")):
-                await direct(scope, receive, reply)
-            else:
+            if not (direct and is_usual_host(exchange.headers.get(b"host", b""))):
                 await super().__call__(scope, receive, reply)
+            elif body := await direct.body(scope, receive, reply):
+                await direct.send(scope, send, await self._end(exchange, scope, direct.handler.status_code), body)
         finally:
             request_id.reset(token)
             if exchange.held_bytes:
@@ -79,6 +76,14 @@ class Edge(Litestar):
         exchange = Exchange(self.service, id, (scope.get("client") or ("",))[0], headers)
         scope.setdefault("state", {})["exchange"] = exchange
         return exchange
+
+    async def _end(self, exchange: Exchange, scope: Any, status: int) -> Headers:
+        """Gives the headers that the reply gains."""
+        headers = [(b"x-request-id", exchange.id.encode())]
+        if origin := exchange.headers.get(b"origin"):
+            headers += await _cors_headers(exchange, origin, scope["method"], status)
+        self._record(exchange, scope, status, time.perf_counter() - exchange.started)
+        return headers
 
     def _record(self, exchange: Exchange, scope: Any, status: int, seconds: float) -> None:
         # The route's template and not its path, which may hold a user's id and has no bound on its values.
@@ -108,7 +113,7 @@ class Edge(Litestar):
         return self._lines_this_second <= PROBLEM_LINES_PER_SECOND
 
 
-async def _cors_headers(exchange: Exchange, origin: bytes, method: str, status: int) -> list[tuple[bytes, bytes]]:
+async def _cors_headers(exchange: Exchange, origin: bytes, method: str, status: int) -> Headers:
     vary, is_preflight = (b"vary", b"origin"), method == "OPTIONS"
     if exchange.grant:
         # The gate has checked a public key's origin. No other key belongs in a page.

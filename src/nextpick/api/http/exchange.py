@@ -1,5 +1,6 @@
 """What is known about the request in hand, beside its body."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -40,6 +41,7 @@ class Exchange:
     id: str
     peer: str
     headers: dict[bytes, bytes]
+    started: float = field(default_factory=time.perf_counter)
     grant: Grant | None = None
     project: Project | None = None
     held_bytes: int = 0

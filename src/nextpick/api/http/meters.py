@@ -44,15 +44,17 @@ class Meter:
         self.project, self._name = weakref.ref(project), project.name
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.counters, self._histograms = _Totals(_mapped(folder, "counter")), _Totals(_mapped(folder, "histogram"))
-        self._timed: set[str] = set()
+        self._keys: dict[tuple[str, str, int], tuple[str, str, list[str]]] = {}
 
-    def time(self, route: str, seconds: float) -> None:
-        total, buckets = _histogram_keys(self._name, route)
-        if route not in self._timed:
+    def request(self, method: str, route: str, status: int, seconds: float) -> None:
+        if (keys := self._keys.get((method, route, status))) is None:
+            keys = _request_keys(self._name, method, route, status)
             # Quantiles come out wrong unless empty buckets are listed too.
-            self._timed.add(route)
-            for bucket in buckets:
+            for bucket in keys[2]:
                 self._histograms.add(bucket, 0)
+            self._keys[method, route, status] = keys
+        count, total, buckets = keys
+        self.counters.add(count, 1)
         self._histograms.add(buckets[bisect_left(_BOUNDS, seconds)], 1)
         self._histograms.add(total, seconds)
 
@@ -71,9 +73,7 @@ class Meters:
 
     def request(self, project: Project, method: str, route: str, status: int, seconds: float) -> None:
         try:
-            meter = self._of(project)
-            meter.counters.add(_request_key(project.name, method, route, status), 1)
-            meter.time(route, seconds)
+            self._of(project).request(method, route, status, seconds)
         except OSError:
             return
 
@@ -109,13 +109,9 @@ def _total_key(metric: str, project: str, *labels: tuple[str, str]) -> str:
     return _key(metric, "_total", project=project, **dict(labels))
 
 
-@lru_cache(4096)
-def _histogram_keys(project: str, route: str) -> tuple[str, list[str]]:
+def _request_keys(project: str, method: str, route: str, status: int) -> tuple[str, str, list[str]]:
+    """Those of its count, of its route's sum of seconds, and of each bucket."""
+    count = _key("nextpick_requests", "_total", project=project, method=method, route=route, status=str(status))
     metric = "nextpick_request_seconds"
     buckets = [_key(metric, "_bucket", project=project, route=route, le=bound) for bound in _BOUND_LABELS]
-    return _key(metric, "_sum", project=project, route=route), buckets
-
-
-@lru_cache(8192)
-def _request_key(project: str, method: str, route: str, status: int) -> str:
-    return _key("nextpick_requests", "_total", project=project, method=method, route=route, status=str(status))
+    return count, _key(metric, "_sum", project=project, route=route), buckets

@@ -1,13 +1,15 @@
 """Keeps reads that may wait, for the log, the search index or the network, off the event loop."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import TypeVar, TypeVarTuple
 
 from nextpick.api.http.overload import Threads
 from nextpick.control.database import ControlDatabase
 from nextpick.control.project import Project
 
 Result = TypeVar("Result")
+Given = TypeVarTuple("Given")
 
 # Each has threads of its own. A queue behind a catch-up must not hold up writes, nor one behind a new index all reads.
 _readers = Threads("read", 4)
@@ -23,9 +25,9 @@ async def in_search_thread(search: Callable[[], Result]) -> Result:
     return await _searchers.run(search)
 
 
-async def from_control(database: ControlDatabase, look_up: Callable[[], Result]) -> Result:
+async def from_control(database: ControlDatabase, look_up: Callable[[*Given], Result], *given: *Given) -> Result:
     """For what is cached from the control database. On this machine, that takes less than reaching a thread."""
-    return await _controllers.run(look_up) if database.is_shared else look_up()
+    return await _controllers.run(partial(look_up, *given)) if database.is_shared else look_up(*given)
 
 
 def is_remote(project: Project) -> bool:

@@ -10,7 +10,7 @@ from threading import Lock
 from nextpick.backends.sql.commit_mark import CommitMark
 from nextpick.storage.state import Stored
 
-MOST_BYTES = 32 * 2**20
+MOST_BYTES = 64 * 2**20
 # With its key, beside the value.
 _ENTRY_BYTES = 400
 

@@ -6,7 +6,9 @@ from string import punctuation
 from urllib.parse import quote
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from nextpick.api.http.extensions import SEND_WHOLE, Headers
 
 MOST_HEAD_BYTES = 400 * 1024
 MOST_PIPELINED = 256
@@ -54,6 +56,7 @@ class Connection(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             # Trailers would otherwise join the headers.
             self._head_bytes, self.headers = 0, []
+            self.scope[SEND_WHOLE] = self._send_whole  # type: ignore[literal-required]
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -62,6 +65,17 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._ended = self.scope
         super().on_message_complete()
+
+    def _send_whole(self, scope: object, status: int, headers: Headers, body: bytes) -> bool:
+        """uvicorn writes a head and then a body, which wakes the client twice."""
+        cycle = self.cycle
+        if cycle.scope is not scope or cycle.disconnected or self.flow.write_paused or not cycle.keep_alive:
+            return False
+        lines = map(b": ".join, cycle.default_headers + headers)
+        self.transport.write(b"%s%s\r\n\r\n%s" % (STATUS_LINE[status], b"\r\n".join(lines), body))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
 
     def _should_upgrade(self) -> bool:
         """uvicorn then leaves the request alone, and `data_received` reads it again."""

@@ -16,6 +16,7 @@ from nextpick.cli.wiring import open_project
 from nextpick.connectors.files.options import DateOrder, DecimalMark, ImportOptions
 from nextpick.core.errors import InvalidInput, Unavailable
 from nextpick.core.records import Subject
+from nextpick.core.switching import switch_threads_often
 from nextpick.engine.list_values import check_list_values
 
 if TYPE_CHECKING:
@@ -55,7 +56,6 @@ def import_command(
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook to read.")] = None,
 ) -> None:
     """Import events, items or users. Every file is checked before anything is stored."""
-    from nextpick.cli.serving.processes import switch_threads_often
     from nextpick.connectors.files.documents import import_documents
     from nextpick.connectors.files.events import import_events
 

@@ -7,6 +7,7 @@ from nextpick.control.erasure import purge, purge_when_due
 from nextpick.control.post_copying import PostCopier
 from nextpick.control.project import Project
 from nextpick.core.errors import NextpickError, Unavailable
+from nextpick.core.switching import patiently
 from nextpick.search.request import Search
 
 
@@ -44,7 +45,8 @@ class Upkeep:
             self._post_copier.maintain()
         purge_when_due(project, time.time())
         try:
-            project.attribution.maintain(time.time())
+            with patiently():
+                project.attribution.maintain(time.time())
         finally:
             if project.has_search_index:
                 project.search_index.maintain()

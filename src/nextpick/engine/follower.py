@@ -15,6 +15,7 @@ from nextpick.core.progress import Progress, silently
 from nextpick.core.records import Batch, Deletion, Fields, Purged, Subject
 from nextpick.core.requests import Answer, Request, Verdict
 from nextpick.core.settings import Settings
+from nextpick.core.switching import patiently
 from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
 from nextpick.engine.live_model import LiveModel
@@ -215,7 +216,8 @@ class Follower:
             warm_up_news()
 
     def maintain(self) -> None:
-        self._model.swap()
+        with patiently():
+            self._model.swap()
         saved = self._checkpoints.position()
         with self.reading() as engine:
             self._forget_flushed(engine)

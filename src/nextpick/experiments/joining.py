@@ -30,7 +30,7 @@ from nextpick.storage.log import EventLog
 SETTLE_SECONDS = 5.0
 # So that one user with a flood of lists cannot slow everyone's events.
 LISTS_SEARCHED = 500
-_BATCH = 1000
+_BATCH, _FIRST_READ = 1000, 100
 # Requests wait for the engine while so many events are read. A lock has no queue, so it takes a pause to let them in.
 _READ_AT_ONCE, _PAUSE_SECONDS = 32, 0.0005
 
@@ -77,8 +77,8 @@ def join_some(
 ) -> bool:
     """Whether there may be more to do. `tests` are the running ones. Safe in several processes at once."""
     start = joined_position(ledger)
-    batch = log.read(start, _BATCH)
-    if not (records := list(takewhile(lambda record: _is_settled(record, now), batch.records))):
+    end, records = _settled_after(log, start, now)
+    if not records:
         return False
     events = [record for record in records if type(record) is Event]
     # An import of old events is only counted.
@@ -92,8 +92,7 @@ def join_some(
                 actions += actions_of(recent[first : first + _READ_AT_ONCE], engine, sales)
             sleep(_PAUSE_SECONDS)
     with ledger.transaction() as connection:
-        moved = (batch.positions[len(records) - 1], start)
-        if not connection.execute("UPDATE joined SET position = ? WHERE position = ?", moved).rowcount:
+        if not connection.execute("UPDATE joined SET position = ? WHERE position = ?", (end, start)).rowcount:
             return True
         join = _Join(connection, parse_duration(settings.attribution.window), tests)
         for merge in (record for record in records if type(record) is Merge):
@@ -104,6 +103,18 @@ def join_some(
         hours = Counter(hour_of(time_of(event)) for event in events)
         add_activity(connection, ((hour, count, 0) for hour, count in hours.items()))
     return len(records) == _BATCH
+
+
+def _settled_after(log: EventLog, position: int, now: float) -> tuple[int, list[Record]]:
+    """Up to a batch, and the last one's position. Reads grow, since most of the log's tail may be too new."""
+    records: list[Record] = []
+    while size := min(max(len(records) // 2, _FIRST_READ), _BATCH - len(records)):
+        batch = log.read(position, size)
+        records += (settled := list(takewhile(lambda record: _is_settled(record, now), batch.records)))
+        position = batch.positions[len(settled) - 1] if settled else position
+        if len(settled) < size:
+            break
+    return position, records
 
 
 def _is_settled(record: Record, now: float) -> bool:

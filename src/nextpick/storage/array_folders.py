@@ -1,5 +1,6 @@
 """A folder of arrays and a manifest: the stored form of models and checkpoints. Nothing is pickled."""
 
+import math
 import mmap
 import os
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 import xxhash
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, damaged, drafted, read_manifest, write_durably
@@ -37,18 +39,18 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
     """The arrays are mapped copy-on-write, so that workers share their memory. None of it is resident yet."""
     manifest = read_manifest(path, version)
     try:
-        mapped = {name: np.load(path / f"{name}.npy", mmap_mode="c") for name in manifest.checksums}
+        mapped = {name: _mapped(path / f"{name}.npy") for name in manifest.checksums}
+        arrays = {name: _array_in(pages) for name, pages in mapped.items()}
     # An array's header is a Python literal, which can be broken in many ways.
-    except (OSError, ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
+    except (OSError, ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"{path} cannot be read", error) from error
-    arrays = {name: np.asarray(array) for name, array in mapped.items()}
     if manifest.digest not in (None, _digest(manifest.about, arrays)):
         raise Damaged(f"{path} does not match its manifest")
     for name, array in arrays.items():
         if _checksum(array) != manifest.checksums[name]:
             raise Damaged(f"{path / name}.npy does not match its checksum")
         # The pages stay in the system's cache. Held here too, a model and the one that it replaces would both count.
-        mapped[name].base.madvise(mmap.MADV_DONTNEED)
+        mapped[name].madvise(mmap.MADV_DONTNEED)
     return manifest.about, arrays
 
 
@@ -77,6 +79,18 @@ def unnest(arrays: Arrays) -> dict[str, Arrays]:
         part, name = path.split(".", 1)
         parts.setdefault(part, {})[name] = array
     return parts
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb", buffering=0) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
+def _array_in(pages: mmap.mmap) -> NDArray[Any]:
+    """`np.load` makes dozens of system calls for a file, and each takes the GIL from the requests."""
+    npy.read_magic(pages)
+    shape, by_columns, kind = npy.read_array_header_1_0(pages)
+    return np.frombuffer(pages, kind, math.prod(shape), pages.tell()).reshape(shape, order="F" if by_columns else "C")
 
 
 def _digest(about: dict[str, Any], arrays: Arrays) -> str:

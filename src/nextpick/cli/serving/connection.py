@@ -29,6 +29,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._watch.cancel()
         self._unset_keepalive_if_required()
+        if self.cycle:
+            # Or only the collector could free this.
+            self.cycle.scope.pop(SEND_WHOLE, None)  # type: ignore[misc]
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import resource
 import signal
-import sys
 import time
 from threading import Thread
 
@@ -14,7 +13,6 @@ from nextpick.core.access_settings import OperationsSettings
 STOP_WAIT = 60
 MOST_CONNECTIONS = 8192
 _OTHER_FILES = 1024
-_SWITCH_SECONDS = 0.00025
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -29,11 +27,6 @@ def become_child(operations: OperationsSettings | None = None) -> None:
 def compute_on_one_thread() -> None:
     """The processes run in parallel already. Call it before the numeric stack is imported, which reads these."""
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
-
-
-def switch_threads_often() -> None:
-    """A thread back from the disk or the network waits this long for the GIL, several times in one request."""
-    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
 def allow_connections() -> int:

@@ -14,10 +14,13 @@ from nextpick.cli.layout import project_names
 from nextpick.cli.serving.hosting import Hosting
 from nextpick.cli.serving.listening import HttpServer
 from nextpick.cli.serving.logs import log_to_standard_error
-from nextpick.cli.serving.processes import switch_threads_often
 from nextpick.cli.serving.run_folder import RunFolder
 from nextpick.cli.wiring import control_in
 from nextpick.core.settings import Settings
+from nextpick.core.switching import switch_threads_often
+
+# Requests leave no cycles behind, and a full collection holds them up for some 20 ms.
+_YOUNGER_PER_FULL_COLLECTION = 100
 
 
 def work(
@@ -35,6 +38,7 @@ def work(
         # Otherwise each full collection walks every imported module, in the middle of some request.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(*gc.get_threshold()[:2], _YOUNGER_PER_FULL_COLLECTION)
         switch_threads_often()
         reports.send(None)
         return listener

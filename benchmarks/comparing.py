@@ -11,7 +11,7 @@ from benchmarks.processes import Server
 
 CONNECTIONS = 16
 TURNS, TURN_SECONDS, WARM_UP_SECONDS = 6, 1.2, 1.0
-CAPACITY_SECONDS, WRITES_PER_SECOND = 3, 20
+CAPACITY_SAMPLES, SAMPLE_SECONDS, WRITES_PER_SECOND = 20, 0.5, 20
 HEADING = "| Measure | nextpick | Beside | Its figure | Ratio | Target | |\n|---|---|---|---|---|---|---|"
 
 
@@ -76,24 +76,36 @@ class Loaded:
 
 
 class Steady:
-    """A server under evenly spaced requests, at half of its capacity."""
+    """A server under evenly spaced requests, at a fixed share of its capacity."""
 
     def __init__(self, server: Server, requests: Iterator[Call]) -> None:
         self._url, self._requests = server.url, requests
         server.settle()
         saturate(server.url, requests, CONNECTIONS, WARM_UP_SECONDS)
-        replies, seconds = saturate(server.url, requests, CONNECTIONS, CAPACITY_SECONDS)
-        self._rate = len(replies) / seconds / 2
+        samples = (saturate(server.url, requests, CONNECTIONS, SAMPLE_SECONDS) for _ in range(CAPACITY_SAMPLES))
+        self._capacities = [len(replies) / seconds for replies, seconds in samples]
+
+    def drift(self, work: str) -> Figure:
+        """Where the machine's speed swings twofold, half of capacity is at times all of it."""
+        best, worst = max(self._capacities), min(self._capacities)
+        return Figure(f"{work}, capacity in its best half second", best, "In its worst", worst, "a second")
 
     def p99(
-        self, work: str, during: str, seconds: float, writes: Iterator[Call] | None = None, most: float | None = None
+        self,
+        work: str,
+        during: str,
+        seconds: float,
+        writes: Iterator[Call] | None = None,
+        most: float | None = None,
+        share: float = 0.5,
     ) -> Figure:
-        timetable = [(n / self._rate, next(self._requests)) for n in range(int(seconds * self._rate))]
+        rate = share * statistics.mean(self._capacities)
+        timetable = [(n / rate, next(self._requests)) for n in range(int(seconds * rate))]
         if writes:
             timetable += [(n / WRITES_PER_SECOND, next(writes)) for n in range(int(seconds * WRITES_PER_SECOND))]
         replies = at_fixed_times(self._url, sorted(timetable, key=lambda entry: entry[0]))
         times = sorted(1000 * reply.seconds for reply in replies if b"/v1/recommend" in reply.call.message[:20])
-        measure = f"{work} at {self._rate:,.0f} a second, p99 {during}"
+        measure = f"{work} at {rate:,.0f} a second, p99 {during}"
         if refused := sum(math.isinf(reply.seconds) for reply in replies):
             measure += f" ({refused:,} refused)"
         return Figure(measure, times[len(times) * 99 // 100], "Its median", statistics.median(times), "ms", most=most)

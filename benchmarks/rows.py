@@ -81,20 +81,25 @@ def for_you(bench: Bench) -> Iterator[Figure]:
     with real.serving() as ours, bench.serving_als() as theirs:
         pair = Loaded(ours, real.requests()), Loaded(theirs, real.requests())
         yield from _rates("`for-you`", "ALS behind FastAPI", *pair, least=2)
-        yield Figure("A worker's peak memory", megabytes(ours.workers()[0], "VmHWM"), "The limit", 600, "MB", most=1)
+        yield _peak_memory("A worker's peak memory", ours)
 
 
 def latency(bench: Bench) -> Iterator[Figure]:
     real = bench.real
     requests = cycle(real.requests())
     with real.copied() as root, real.serving(root=root) as server:
-        writes = map(real.sending, real.event_lists(EVENTS_PER_WRITE, 2 * STEADY_SECONDS * WRITES_PER_SECOND))
-        steady = Steady(server, requests)
-        yield (usual := steady.p99("`for-you`", "while events arrive", STEADY_SECONDS, writes, most=4))
-        with _swapping(ModelRegistry(root / PROJECT)):
-            figure = steady.p99("`for-you`", "while models are swapped too", SWAPS * SWAP_SECONDS, writes, most=4)
-        # Beside its own median, a server that had fallen behind altogether would pass.
-        yield figure._replace(beside="The median above", theirs=usual.theirs)
+        writes = map(real.sending, real.event_lists(EVENTS_PER_WRITE, 4 * STEADY_SECONDS * WRITES_PER_SECOND))
+        steady, registry, medians = Steady(server, requests), ModelRegistry(root / PROJECT), []
+        yield steady.drift("`for-you`")
+        for share, most in ((0.5, 4), (0.25, None)):
+            yield (usual := steady.p99("`for-you`", "while events arrive", STEADY_SECONDS, writes, most, share))
+            with _swapping(registry):
+                figure = steady.p99("`for-you`", "with model swaps too", SWAPS * SWAP_SECONDS, writes, most, share)
+            # Beside its own median, a server that had fallen behind altogether would pass.
+            yield figure._replace(beside="The median above", theirs=usual.theirs)
+            medians.append(usual.theirs)
+        yield Figure("The median at half of capacity", medians[0], "At a quarter", medians[1], "ms", most=2)
+        yield _peak_memory("A worker's peak memory, after those swaps", server)
     # It shows how much of that is the machine's own unevenness.
     with bench.serving_als() as server:
         yield Steady(server, requests).p99("ALS behind FastAPI", "with nothing else to do", STEADY_SECONDS)
@@ -195,6 +200,10 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
 
 def _once(generate: Callable[[Path, Path], Path], source: Path, place: Path) -> Path:
     return place / "set" if (place / "set/set.json").exists() else generate(source, place / "set")
+
+
+def _peak_memory(measure: str, server: Server) -> Figure:
+    return Figure(measure, megabytes(server.workers()[0], "VmHWM"), "The limit", 600, "MB", most=1)
 
 
 def _rates(work: str, beside: str, ours: Loaded, theirs: Loaded, least: float) -> Iterator[Figure]:

@@ -149,6 +149,39 @@ def test_a_connection_that_finishes_no_request_is_closed_and_one_in_use_is_not(m
         assert client.recv(1) == b""
 
 
+def test_a_body_may_come_slowly_and_may_not_stop(monkeypatch):
+    monkeypatch.setattr(connection, "IDLE_SECONDS", 0.3)
+    with echoing() as connect:
+        client, head = connect(), b"POST / HTTP/1.1\r\nContent-Length: 40\r\n\r\n"
+        assert ask(client, head, *[b"a"] * 40)[1] == "a" * 40
+        client.sendall(head + b"a")
+        assert client.recv(1) == b""
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.0", b"HTTP/1.1\r\nConnection: close"])
+def test_a_reply_that_comes_before_the_end_of_a_long_body_is_not_lost(connect, start):
+    client = connect()
+    head = b"POST /unread %s\r\nContent-Length: 20000000\r\n\r\n" % start
+    assert ask(client, head, bytes(20_000_000))[0] == "/unread?"
+    assert client.recv(1) == b""
+
+
+def test_a_client_that_asks_before_it_sends_is_told_to_even_if_it_is_refused(connect):
+    client = connect()
+    client.sendall(b"POST /unread HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+    assert client.recv(25) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    assert (ask(client, b"{}")[0], ask(client, GET)[0]) == ("/unread?", "/?")
+
+
+def test_a_client_that_has_finished_sending_gets_its_reply_and_one_that_has_left_causes_no_error(connect, caplog):
+    client, gone, slow = connect(), connect(), b"GET /slow HTTP/1.1\r\n\r\n"
+    gone.sendall(slow + slow + b"not HTTP")
+    client.sendall(slow)
+    client.shutdown(socket.SHUT_WR)
+    assert (ask(client)[0], client.recv(1)) == ("/slow?", b"")
+    assert not caplog.records
+
+
 def test_a_connection_past_the_limit_waits_for_a_place():
     with echoing(most_connections=2) as connect:
         first, second, third = connect(), connect(), connect()

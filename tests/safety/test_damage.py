@@ -105,7 +105,7 @@ def test_a_model_is_kept_when_the_machine_fails_to_read_it(root, registry, monke
         raise OSError(24, "Too many open files")
 
     before = contents(registry.folder)
-    monkeypatch.setattr(np, "load", load)
+    monkeypatch.setattr("nextpick.storage.array_folders._mapped", load)
     with project_in(root) as project:
         assert any("Too many open files" in each.problem for each in project.follower.status().problems)
     assert contents(registry.folder) == before

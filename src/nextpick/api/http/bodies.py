@@ -27,8 +27,7 @@ async def read_body(request: HttpRequest, limit: int = limits.BODY_BYTES) -> byt
     exchange, chunks, size = exchange_of(request), [], 0
     length = exchange.headers.get(b"content-length", b"")
     announced = int(length) if length.isdigit() and b"transfer-encoding" not in exchange.headers else -1
-    # The end of a body comes as a message of its own, which is not worth a second wait when the length is known.
-    while size != announced <= limit and size <= limit:
+    while max(size, announced) <= limit:
         message: Any = await request.receive()
         if message["type"] != "http.request":
             raise ClientException("The connection closed before the whole body arrived.")

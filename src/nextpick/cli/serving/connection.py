@@ -1,12 +1,13 @@
-"""One HTTP/1.1 connection: uvicorn's, with the limits that it lacks and two things that real clients send."""
+"""One HTTP/1.1 connection: uvicorn's, with the limits that it lacks, and ready for what real clients send."""
 
 import asyncio
 import re
 from string import punctuation
+from typing import Any
 from urllib.parse import quote
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from nextpick.api.http.extensions import SEND_WHOLE, Headers
 
@@ -19,20 +20,30 @@ _TARGET = re.compile(rb"\A[A-Z]+ [^ \r\n]+")
 
 
 class Connection(HttpToolsProtocol):
-    _head_bytes = 0
+    _head_bytes = _body_bytes = 0
     _ended: object = None
+    _running: RequestResponseCycle | None = None
+    _keeps_alive = True
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._watch = self.loop.call_later(IDLE_SECONDS, self._close_if_idle, None)
+        self._watch = self.loop.call_later(IDLE_SECONDS, self._close_if_stalled, self._progress())
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watch.cancel()
         self._unset_keepalive_if_required()
-        if self.cycle:
-            # Or only the collector could free this.
-            self.cycle.scope.pop(SEND_WHOLE, None)  # type: ignore[misc]
+        if self._running:
+            # uvicorn tells only the last of pipelined requests.
+            self._running.disconnected = True
+            # Or only the collector could free the connection.
+            self._running.scope.pop(SEND_WHOLE, None)  # type: ignore[misc]
         super().connection_lost(exc)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client that has sent all it has may still be waiting for the reply."""
+        if is_owed := self.cycle is not None and not self.cycle.more_body and not self.cycle.response_complete:
+            self.cycle.keep_alive = False
+        return is_owed
 
     def data_received(self, data: bytes) -> None:
         if self.scope is self._ended and not data.isascii():
@@ -56,18 +67,32 @@ class Connection(HttpToolsProtocol):
         if self.parser.get_method() == b"CONNECT" or len(self.pipeline) >= MOST_PIPELINED:
             raise httptools.HttpParserError
         super().on_headers_complete()
-        if not self.parser.should_upgrade():
-            # Trailers would otherwise join the headers.
-            self._head_bytes, self.headers = 0, []
-            self.scope[SEND_WHOLE] = self._send_whole  # type: ignore[literal-required]
+        if self.parser.should_upgrade():
+            return
+        # Trailers would otherwise join the headers.
+        self._head_bytes, self.headers, cycle = 0, [], self.cycle
+        self.scope[SEND_WHOLE] = self._send_whole  # type: ignore[literal-required]
+        # To close with some of the body unread would reset the connection, and the client would lose the refusal.
+        self._keeps_alive, cycle.keep_alive = cycle.keep_alive, True
+        if cycle.waiting_for_100_continue and not self.pipeline:
+            # After a refusal, nothing else could tell the body from the next request.
+            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            cycle.waiting_for_100_continue = False
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
+        self._body_bytes += len(body)
         super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._ended = self.scope
         super().on_message_complete()
+        if not self._keeps_alive:
+            self.shutdown()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
 
     def _send_whole(self, scope: object, status: int, headers: Headers, body: bytes) -> bool:
         """uvicorn writes a head and then a body, which wakes the client twice."""
@@ -90,10 +115,17 @@ class Connection(HttpToolsProtocol):
         self.parser = httptools.HttpRequestParser(self)
         return b"\r\n".join([start, *(b"%s: %s" % each for each in self.headers if each[0] != b"upgrade"), b"", b""])
 
-    def _close_if_idle(self, answered: object) -> None:
+    def _progress(self) -> object:
+        """What the client has done so far, of what is up to them. None while it is our turn."""
+        cycle, unsent = self._running, self.transport.get_write_buffer_size()
+        if cycle is None or cycle.response_complete:
+            return cycle, unsent
+        is_theirs = self.flow.write_paused or (cycle.more_body and not self.flow.read_paused)
+        return (cycle, unsent, self._body_bytes) if is_theirs else None
+
+    def _close_if_stalled(self, before: object) -> None:
         """uvicorn's own timer starts only with a reply, and any byte stops it."""
-        is_idle = self.cycle is None or self.cycle.response_complete
-        if is_idle and self.cycle is answered:
-            self.transport.close()
+        if (progress := self._progress()) and progress == before:
+            self.transport.abort()
         else:
-            self._watch = self.loop.call_later(IDLE_SECONDS, self._close_if_idle, self.cycle if is_idle else None)
+            self._watch = self.loop.call_later(IDLE_SECONDS, self._close_if_stalled, progress)

@@ -1,4 +1,4 @@
-"""Takes connections for a worker. One thread reads, ranks and replies, since each handover would cost a tenth more."""
+"""Takes connections for a worker. One thread reads, ranks and replies, since a handover costs more than it frees."""
 
 import asyncio
 import signal
@@ -11,8 +11,11 @@ from typing import Any
 import uvicorn
 
 from nextpick.cli.serving.connection import IDLE_SECONDS, Connection
+from nextpick.cli.serving.processes import STOP_WAIT
 
 _RETRY_SECONDS = 0.05
+# So that a stalled client leaves time for the checkpoint, before the worker is killed.
+_FINISHING_SECONDS = STOP_WAIT * 3 // 4
 
 
 class HttpServer(uvicorn.Server):
@@ -33,6 +36,7 @@ class HttpServer(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS,
+            timeout_graceful_shutdown=_FINISHING_SECONDS,
         )
         super().__init__(config)
         self._listen, self._most_connections = listen, most_connections

@@ -236,11 +236,18 @@ def test_a_killed_worker_is_replaced_and_ctrl_c_stops_all_in_order(root, project
     assert "Traceback" not in server.output.read_text()
 
 
-def test_a_worker_that_is_killed_as_it_starts_stops_the_start(root, project):
+@pytest.mark.parametrize(
+    ("stop", "code", "said"), [(signal.SIGKILL, 1, "could not start. A worker was killed"), (signal.SIGINT, 0, "")]
+)
+def test_a_worker_that_is_killed_or_ctrl_c_ends_the_start_cleanly(root, project, stop, code, said):
     command = [sys.executable, "-m", "nextpick.cli", "serve", "--dir", root, "--port", "0", "--no-train"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         children = psutil.Process(server.pid).children
         for worker in eventually(lambda: [each for each in children() if "--multiprocessing-fork" in each.cmdline()]):
-            worker.kill()
-        assert "could not start. A worker was killed" in server.communicate(timeout=60)[1]
-    assert server.returncode == 1
+            time.sleep(0.1)
+            worker.send_signal(stop)
+        if stop == signal.SIGINT:
+            time.sleep(0.5)
+            server.send_signal(stop)
+        errors = server.communicate(timeout=90)[1]
+    assert (server.returncode, said in errors, "Traceback" in errors) == (code, True, False)

@@ -2,9 +2,11 @@
 
 import logging
 import multiprocessing
+import signal
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 
 from nextpick.cli.failures import explained
@@ -40,7 +42,7 @@ class SideProcess:
         if now >= self._not_before:
             spawning = multiprocessing.get_context("spawn")
             process = spawning.Process(target=_run, args=(self._title, self._operations, self._job))
-            process.start()
+            _start_deaf_to_ctrl_c(process)
             self._process, self._started = process, now
 
     def close(self) -> None:
@@ -55,6 +57,16 @@ class SideProcess:
 def close_together(processes: Sequence[SideProcess]) -> None:
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(SideProcess.close, processes))
+
+
+def _start_deaf_to_ctrl_c(process: BaseProcess) -> None:
+    """It inherits the block, which covers its imports. Starting the tracker lifts it, so that comes first."""
+    resource_tracker.ensure_running()
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _run(title: str, operations: OperationsSettings, job: Callable[[], None]) -> None:

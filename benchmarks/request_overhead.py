@@ -1,7 +1,7 @@
 """Measures what access checks, rate limits, CORS, request ids, metrics and logging add to a recommend request.
 
-The application is called in this process, beside a bare one with none of those. Both give one answer that was
-computed beforehand, so that the engine's own spread does not hide the difference. Times are CPU time.
+The application is called in this process, beside a bare Litestar route with none of those. Both give one answer that
+was computed beforehand, so that the engine's own spread does not hide the difference. Times are CPU time.
 
 Usage: python benchmarks/request_overhead.py
 """
@@ -21,7 +21,7 @@ from litestar import Litestar, post
 from nextpick.api.app import create_app
 from nextpick.api.http.access import HttpRequest
 from nextpick.api.http.answering import answered
-from nextpick.api.http.bodies import decode, read_body
+from nextpick.api.http.bodies import decode
 from nextpick.api.http.exchange import request_id
 from nextpick.api.http.public import public_answer, public_request
 from nextpick.cli.init import create_project
@@ -46,7 +46,7 @@ def bare_app(project, public):
 
     @post("/v1/recommend", status_code=200)
     async def recommend(request: HttpRequest) -> Answer:
-        asked = decode(await read_body(request), decoder, "Request")
+        asked = decode(await request.body(), decoder, "Request")
         if public:
             return public_answer(await answered(project, public_request(asked, project.settings)), project.settings)
         return await answered(project, asked)
@@ -98,7 +98,7 @@ async def main(root):
     with project_in(root, Settings(access=AccessSettings(visitor_rate=HIGHEST_RATE))) as project:
         project.log.append([Edit("item", str(number), {}, 1.0) for number in range(10)])
         answer = project.recommend(Request(user="ann"), time.time())
-        project.recommend = lambda *_, **__: answer
+        project.answer = lambda *_, **__: answer
         for name, (bare, whole, headers) in cases(project).items():
             pairs = [(await microseconds(bare, headers), await microseconds(whole, headers)) for _ in range(ROUNDS)]
             base, added = statistics.median(a for a, _ in pairs), statistics.median(b - a for a, b in pairs)

@@ -55,9 +55,9 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
 
 
 def page_in(arrays: Arrays) -> None:
-    """So that no request waits for a page of them."""
+    """So that no request waits for a page of them. Unlike NumPy and `madvise`, the hash reads without the GIL."""
     for array in arrays.values():
-        array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
+        _checksum(array)
 
 
 def pack(value: object) -> NDArray[np.uint8]:

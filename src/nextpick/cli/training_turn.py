@@ -2,6 +2,7 @@
 
 import time
 
+from nextpick.cli.collecting import collecting_seldom
 from nextpick.control.project import Project
 from nextpick.core.errors import Conflict
 from nextpick.core.progress import Progress
@@ -12,7 +13,7 @@ from nextpick.training.train import Outcome, train
 def train_in_turn(project: Project, settings: Settings, progress: Progress) -> Outcome:
     while True:
         try:
-            with project.models.training():
+            with project.models.training(), collecting_seldom():
                 return train(settings, project.log, project.folder, progress)
         except Conflict:
             # Usually a server's background run, which may not include what was just imported.

@@ -1,15 +1,14 @@
 """`nextpick import` and `nextpick export`."""
 
-import gc
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
 
+from nextpick.cli.collecting import collecting_seldom
 from nextpick.cli.output import note, progress_bars, say
 from nextpick.cli.status_file import remember_status
 from nextpick.cli.wiring import open_project
@@ -79,7 +78,7 @@ def import_command(
             if what == "events":
                 switch_threads_often()
                 follow = _following(project)
-                with _collecting_seldom():
+                with collecting_seldom():
                     imported = import_events(
                         files, log, project.settings, options, now, progress, describe_file, follow
                     )
@@ -93,17 +92,6 @@ def import_command(
         with progress_bars() as progress:
             project.follower.checkpoint(progress)
         remember_status(project)
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """Each chunk's rows would set off a search for cycles through all the profile changes so far."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _following(project: "Project") -> Callable[[], None]:

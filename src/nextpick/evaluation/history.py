@@ -55,7 +55,10 @@ def read_history(settings: Settings, log: EventLog, progress: Progress = silentl
     for events, numbers, personal in read_stretches(settings, log, history, progress):
         rows += numbers.tobytes()
         actors.extend(numbered(history.users, [event.user for event in events]))
-        baskets.extend([-1 if event.basket is None else basket_codes.add(event.basket) for event in events])
+        named = [event.basket for event in events]
+        # A basket's events come together, and so one look-up in the large table does for them all.
+        codes = {name: -1 if name is None else basket_codes.add(name) for name in dict.fromkeys(named)}
+        baskets.extend(map(codes.__getitem__, named))
         history.texts |= {int(numbers["position"][row]): each.text for row, each in enumerate(events) if each.text}
         for position, record in personal:
             if isinstance(record, Retraction):

@@ -123,6 +123,7 @@ def learn_ranker(
             replay.engine.model = sources
             collected.add(moment, ranking := replay.ask(moment, _PLAIN))
             habits.watch(moment, ranking)
+            ranking.eligibility.release()
             if habits.resting != about.resting:
                 about = msgspec.structs.replace(about, resting=habits.resting)
                 sources = replace(sources, about=msgspec.structs.replace(sources.about, resting=about.resting))

@@ -121,10 +121,6 @@ def hashed(id: str) -> int:
     return xxh3_64_intdigest(id.encode()) >> 1
 
 
-def each_hashed(ids: Iterable[str]) -> list[int]:
-    return [digest >> 1 for digest in map(xxh3_64_intdigest, map(str.encode, ids))]
-
-
 def hour_of(time: float) -> int:
     return int(time // 3600)
 

@@ -8,8 +8,7 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from nextpick.core.times import HOUR
-from nextpick.experiments.ledger import Connection, Series, Totals, each_hashed, hashed, insert_rows, larger, smaller
+from nextpick.experiments.ledger import Connection, Series, Totals, hashed, hour_of, insert_rows, larger, smaller
 
 # Requests wait for the GIL while these are prepared, and have it while the database stores them.
 _LISTS_AT_ONCE = 200
@@ -44,7 +43,7 @@ HashedList: TypeAlias = tuple[str, int | None, bytes, bool, Series, float, float
 
 def hashed_list(served: ServedList) -> HashedList:
     id, user, items, fallback, series, time, now = astuple(served)
-    hashes = array("q", each_hashed(items)).tobytes()
+    hashes = array("q", map(hashed, items)).tobytes()
     return id, None if user is None else hashed(user), hashes, fallback, series, time, now
 
 
@@ -69,8 +68,8 @@ def write_lists(connection: Connection, lists: list[HashedList]) -> None:
     totals.write(connection)
 
 
-def _series_and_hour(served: HashedList) -> tuple[Series, float]:
-    return served[4], served[5] // HOUR
+def _series_and_hour(served: HashedList) -> tuple[Series, int]:
+    return served[4], hour_of(served[5])
 
 
 def _number(connection: Connection, series: Series) -> int:

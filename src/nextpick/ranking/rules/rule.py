@@ -30,9 +30,7 @@ class Ranked(NamedTuple):
         return self._replace(scores=scores).take(np.argsort(np.where(nulls, np.inf, -scores), kind="stable"))
 
     def moved(self, place: int, to: int) -> "Ranked":
-        order = list(range(len(self.items)))
-        order.insert(to, order.pop(place))
-        return self.take(np.array(order))
+        return self.take(np.insert(np.delete(np.arange(len(self.items)), place), to, place))
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True, tag_field="rule"):

@@ -1,15 +1,23 @@
-"""How long a thread waits for the GIL before it makes the holder give it up."""
+"""How a worker's threads share the GIL, so that upkeep does not hold requests up."""
 
 import sys
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from threading import Lock
+from typing import TypeVar
 
+_Step = TypeVar("_Step")
+
+# How long a thread waits for the GIL before it makes the holder give it up.
 _URGENT_SECONDS, _PATIENT_SECONDS = 0.00025, 0.0015
+_WORK_SECONDS, _REST_SECONDS = 0.0001, 0.001
+# After so much rest the work goes on at full speed, since it may be falling behind, or holding a lock.
+_MOST_REST_SECONDS = 0.15
 
 
 class _Switching:
-    lock = Lock()
+    lock = threading.Lock()
     is_urgent, patient_threads = False, 0
 
     def set(self) -> None:
@@ -17,7 +25,11 @@ class _Switching:
             sys.setswitchinterval(_PATIENT_SECONDS if self.patient_threads else _URGENT_SECONDS)
 
 
-_switching = _Switching()
+class _Pace(threading.local):
+    rest_left = rested_at = 0.0
+
+
+_switching, _pace = _Switching(), _Pace()
 
 
 def switch_threads_often() -> None:
@@ -31,10 +43,25 @@ def switch_threads_often() -> None:
 def patiently() -> Iterator[None]:
     """For upkeep that makes many short calls. Taking the GIL back at once after each would slow requests by half."""
     _count_patient(1)
+    _pace.rest_left, _pace.rested_at = _MOST_REST_SECONDS * _switching.is_urgent, time.perf_counter()
     try:
         yield
     finally:
+        _pace.rest_left = 0.0
         _count_patient(-1)
+
+
+def paced(steps: Iterable[_Step]) -> Iterator[_Step]:
+    """Within `patiently`, it rests between steps. Hold no lock that a request needs.
+
+    The event loop lets go of the GIL a dozen times in a request, and a thread that never rests takes it each time.
+    """
+    for step in steps:
+        if _pace.rest_left > 0 and (now := time.perf_counter()) > _pace.rested_at + _WORK_SECONDS:
+            time.sleep(_REST_SECONDS)
+            _pace.rested_at = time.perf_counter()
+            _pace.rest_left -= _pace.rested_at - now
+        yield step
 
 
 def _count_patient(change: int) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nextpick.core.records import Event, Merge, Record
 from nextpick.core.settings import Settings
+from nextpick.core.switching import paced
 from nextpick.core.times import HOUR, parse_duration
 from nextpick.engine.follower import Follower
 from nextpick.experiments.actions import Action, actions_of, refunded_sales, time_of
@@ -87,7 +88,7 @@ def join_some(
     if recent := [event for event in events if earliest is not None and hour_of(time_of(event)) >= earliest]:
         # Only tests need these. A list's own sales are in the ledger.
         sales = refunded_sales(recent, log) if tests else {}
-        for first in range(0, len(recent), _READ_AT_ONCE):
+        for first in paced(range(0, len(recent), _READ_AT_ONCE)):
             with follower.reading() as engine:
                 actions += actions_of(recent[first : first + _READ_AT_ONCE], engine, sales)
             sleep(_PAUSE_SECONDS)
@@ -97,7 +98,7 @@ def join_some(
         join = _Join(connection, parse_duration(settings.attribution.window), tests)
         for merge in (record for record in records if type(record) is Merge):
             join.merge(hashed(merge.guest), hashed(merge.user))
-        for action in actions:
+        for action in paced(actions):
             join.add(action)
         join.totals.write(connection)
         hours = Counter(hour_of(time_of(event)) for event in events)

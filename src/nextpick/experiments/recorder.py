@@ -5,6 +5,7 @@ from collections import Counter
 from threading import Lock, Timer
 
 from nextpick.core.errors import Unavailable
+from nextpick.core.switching import patiently
 from nextpick.experiments.ledger import Ledger, add_activity, hour_of
 from nextpick.experiments.served_lists import HashedList, ServedList, hashed_list, write_lists
 
@@ -71,7 +72,8 @@ class Recorder:
 
     def _flush_when_due(self) -> None:
         try:
-            self.flush()
+            with patiently():
+                self.flush()
             self._failing = False
         except Unavailable as error:
             if not self._failing:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 import xxhash
 
+from nextpick.core.switching import paced
 from nextpick.models.graphs import graph_of
 from nextpick.models.registry import FORMAT, About
 from nextpick.state.arrays import Graph
@@ -80,7 +81,7 @@ def numbering(catalog: Catalog, items: int) -> str:
     """The hash of the first ids, as one msgpack array. It needs no lock, and lets other threads run between steps."""
     count = min(items, len(catalog))
     digest = xxhash.xxh3_64(_array_header(count))
-    for start in range(0, count, _IDS_PER_STEP):
+    for start in paced(range(0, count, _IDS_PER_STEP)):
         ids = catalog.ids.texts[start : min(count, start + _IDS_PER_STEP)]
         digest.update(msgspec.msgpack.encode(ids)[len(_array_header(len(ids))) :])
     return digest.hexdigest()

@@ -15,6 +15,7 @@ import xxhash
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from nextpick.core.switching import paced
 from nextpick.storage.manifests import MANIFEST, Damaged, Manifest, damaged, drafted, read_manifest, write_durably
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -39,14 +40,14 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
     """The arrays are mapped copy-on-write, so that workers share their memory. None of it is resident yet."""
     manifest = read_manifest(path, version)
     try:
-        mapped = {name: _mapped(path / f"{name}.npy") for name in manifest.checksums}
-        arrays = {name: _array_in(pages) for name, pages in mapped.items()}
+        mapped = {name: _mapped(path / f"{name}.npy") for name in paced(manifest.checksums)}
+        arrays = {name: _array_in(pages) for name, pages in paced(mapped.items())}
     # An array's header is a Python literal, which can be broken in many ways.
     except (OSError, ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"{path} cannot be read", error) from error
     if manifest.digest not in (None, _digest(manifest.about, arrays)):
         raise Damaged(f"{path} does not match its manifest")
-    for name, array in arrays.items():
+    for name, array in paced(arrays.items()):
         if _checksum(array) != manifest.checksums[name]:
             raise Damaged(f"{path / name}.npy does not match its checksum")
         # The pages stay in the system's cache. Held here too, a model and the one that it replaces would both count.
@@ -56,7 +57,7 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
 
 def page_in(arrays: Arrays) -> None:
     """So that no request waits for a page of them. Unlike NumPy and `madvise`, the hash reads without the GIL."""
-    for array in arrays.values():
+    for array in paced(arrays.values()):
         _checksum(array)
 
 

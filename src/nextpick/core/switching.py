@@ -47,7 +47,7 @@ def patiently() -> Iterator[None]:
     try:
         yield
     finally:
-        _pace.rest_left = 0.0
+        hurry()
         _count_patient(-1)
 
 
@@ -62,6 +62,11 @@ def paced(steps: Iterable[_Step]) -> Iterator[_Step]:
             _pace.rested_at = time.perf_counter()
             _pace.rest_left -= _pace.rested_at - now
         yield step
+
+
+def hurry() -> None:
+    """This thread rests no more in the present `patiently`."""
+    _pace.rest_left = 0.0
 
 
 def _count_patient(change: int) -> None:

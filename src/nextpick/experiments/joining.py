@@ -1,15 +1,16 @@
 """Joins the log's events to the lists that led to them, once each and in the log's order."""
 
+from array import array
 from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
 from itertools import takewhile
 from time import sleep
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nextpick.core.records import Event, Merge, Record
 from nextpick.core.settings import Settings
-from nextpick.core.switching import paced
+from nextpick.core.switching import hurry, paced
 from nextpick.core.times import HOUR, parse_duration
 from nextpick.engine.follower import Follower
 from nextpick.experiments.actions import Action, actions_of, refunded_sales, time_of
@@ -81,6 +82,8 @@ def join_some(
     end, records = _settled_after(log, start, now)
     if not records:
         return False
+    if is_behind := len(records) == _BATCH:
+        hurry()
     events = [record for record in records if type(record) is Event]
     # An import of old events is only counted.
     (earliest,) = ledger.query("SELECT min(hour) FROM totals")[0]
@@ -103,7 +106,7 @@ def join_some(
         join.totals.write(connection)
         hours = Counter(hour_of(time_of(event)) for event in events)
         add_activity(connection, ((hour, count, 0) for hour, count in hours.items()))
-    return len(records) == _BATCH
+    return is_behind
 
 
 def _settled_after(log: EventLog, position: int, now: float) -> tuple[int, list[Record]]:
@@ -129,7 +132,7 @@ class _Join:
         self._run, self._window, self._tests = connection.execute, window, tests
         self.totals = Totals()
         # A basket's events ask the same. Each query takes the GIL from the requests, once for every row.
-        self._rows = lru_cache(8)(lambda query, *values: connection.execute(query, values).fetchall())
+        self._family, self._lists = lru_cache(8)(self._read_family), lru_cache(8)(self._read_lists)
         # Those of the lists that were credited since their rows were read.
         self._marks: dict[int, int] = {}
 
@@ -140,7 +143,7 @@ class _Join:
     def add(self, action: Action) -> None:
         if not (action.marks or action.units or self._tests):
             return
-        family = [id for (id,) in self._rows(_FAMILY, action.user)]
+        family = self._family(action.user)
         amount = action.units * (action.price or 0)
         # A refund is dated at its sale. So it is no visit, and that of a sale before the test takes nothing off.
         if (time := action.sold if action.units < 0 else action.time) is not None:
@@ -162,15 +165,26 @@ class _Join:
         return None
 
     def _latest(self, action: Action, family: list[int]) -> _Shown | None:
-        query = f"{_LIST} WHERE user = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT {LISTS_SEARCHED}"
         found = None
         for id in family:
-            since = found.time if found else action.time - self._window
-            for number, time, series, test, user, marks, items in self._rows(query, id, since, action.time):
+            rows, every_item = self._lists(id, found.time if found else action.time - self._window, action.time)
+            # Most items were on no list, which one search of the bytes shows.
+            if not any(array("q", [item]).tobytes() in every_item for item in action.items):
+                continue
+            for number, time, series, test, user, marks, items in rows:
                 if (item := _among(action, items)) is not None:
                     found = _Shown(number, time, series, test, user, marks, item)
                     break
         return found
+
+    def _read_family(self, user: int) -> list[int]:
+        return [id for (id,) in self._run(_FAMILY, (user,))]
+
+    def _read_lists(self, user: int, since: float, until: float) -> tuple[list[Any], bytes]:
+        """Newest first, and the items of them all."""
+        query = f"{_LIST} WHERE user = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT {LISTS_SEARCHED}"
+        rows = list(paced(self._run(query, (user, since, until))))
+        return rows, b"".join([row[-1] for row in rows])
 
     def _credit(self, action: Action, shown: _Shown, amount: float) -> None:
         """A list is clicked once, and an item on it liked once, however many events say so."""

@@ -8,7 +8,6 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from nextpick.core.switching import paced
 from nextpick.experiments.ledger import Connection, Series, Totals, hashed, hour_of, insert_rows, larger, smaller
 
 # Requests wait for the GIL while these are prepared, and have it while the database stores them.
@@ -50,7 +49,7 @@ def hashed_list(served: ServedList) -> HashedList:
 
 def write_lists(connection: Connection, lists: list[HashedList]) -> None:
     totals, number_of = Totals(), cache(partial(_number, connection))
-    for start in paced(range(0, len(lists), _LISTS_AT_ONCE)):
+    for start in range(0, len(lists), _LISTS_AT_ONCE):
         rows: list[tuple[object, ...]] = []
         members: list[tuple[object, ...]] = []
         for (series, _), alike in groupby(lists[start : start + _LISTS_AT_ONCE], _series_and_hour):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nextpick.core.records import Batch, Deletion, Edit, Event
 from nextpick.core.requests import Request
 from nextpick.ranking.rules.exclude import Exclude
-from nextpick.ranking.scenario import Scenario, in_given_order
+from nextpick.ranking.scenario import Scenario
 from tests.ranking.test_settled import IDS, engine_after, ids
 
 users = st.sampled_from(["ann", "bob"])
@@ -30,15 +30,13 @@ requests = st.builds(Request, user=users, count=st.just(2), exclude=st.lists(ids
 
 
 @settings(max_examples=150)
-@given(st.lists(st.tuples(st.lists(records, max_size=3), requests, scenarios, st.booleans()), max_size=6))
+@given(st.lists(st.tuples(st.lists(records, max_size=3), requests, scenarios), max_size=6))
 def test_each_request_finds_the_gate_that_it_would_have_made(steps):
     reusing, fresh = engine_after(), engine_after()
-    for news, request, scenario, is_stored in steps:
+    for news, request, scenario in steps:
         for engine in (reusing, fresh):
             first = engine.state.position + 1
             engine.apply(Batch(list(range(first, first + len(news))), news))
-        if is_stored:
-            reusing.settled(request, 2.0, in_given_order(scenario), IDS, "")
         own, wanted = (engine.recommend(request, 2.0, scenario).eligibility for engine in (reusing, fresh))
         assert own.gate.tolist() == wanted.gate.tolist()
         own.release()

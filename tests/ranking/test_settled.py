@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick.core.records import Batch, Declaration, Edit, Event
+from nextpick.core.records import Batch, Declaration, Deletion, Edit, Event
 from nextpick.core.requests import Request
 from nextpick.core.settings import Settings
 from nextpick.engine.engine import Engine
@@ -23,8 +23,17 @@ scenarios = st.builds(
     repeats=st.sampled_from([None, "never", "allow"]),
     returns_after=st.sampled_from([None, "1h"]),
     filter=st.sampled_from([None, "price > 3"]),
+    subscribed=st.booleans(),
     rules=st.sampled_from([(), (Exclude(items=("i5", "i6")),)]),
 )
+edits = st.sampled_from(
+    [
+        Edit("user", "ann", {"subscriptions": ["paper"]}, 0.0),
+        *(Edit("item", id, {"source": "paper"}, 0.0, partial=True) for id in IDS[:3]),
+        Deletion("item", "i8", 0.0),
+    ]
+)
+lists = st.permutations([*IDS, "i1", "i2"])
 
 
 def engine_after(*records):
@@ -36,7 +45,7 @@ def engine_after(*records):
 
 
 @settings(max_examples=150)
-@given(st.lists(events, max_size=12), scenarios, st.permutations(IDS), st.integers(1, 5), st.lists(ids, max_size=2))
+@given(st.lists(events | edits, max_size=16), scenarios, lists, st.integers(1, 5), st.lists(ids, max_size=2))
 def test_each_page_is_that_of_the_long_way(history, scenario, stored, count, exclude):
     engine, scenario, cursor = engine_after(*history), in_given_order(scenario), None
     for _ in range(2):

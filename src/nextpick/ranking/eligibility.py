@@ -34,12 +34,9 @@ class Condition(Protocol):
 
 
 class Eligibility:
-    """`gate` has a place for each item. Filters cost more, so they reach it only once it is narrowed.
+    """`gate` has a place for each item. Filters cost more, so they reach it only once it is narrowed."""
 
-    Where only the items `among` a few are of interest, the gate says nothing of the others.
-    """
-
-    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition], among: Ints = NO_ITEMS) -> None:
+    def __init__(self, context: Context, plan: Plan, filters: Sequence[Condition]) -> None:
         self._context, self._plan, self._filters = context, plan, filters
         state, catalog, events = context.state, context.state.catalog, context.profile.events
         self.gate, self.narrowed = context.gates.take(), not filters
@@ -50,7 +47,7 @@ class Eligibility:
             leaders, grouped = catalog.variants.leaders[: len(self.gate)], bool(catalog.variants)
             meanings = state.consuming, state.weights, state.top_rating, context.now - plan.returns_after
             known, found, barred = _close_marked(
-                self.gate, events, among, leaders, grouped, *meanings, plan.barring, context.outlooks, context.slots
+                self.gate, events, leaders, grouped, *meanings, plan.barring, context.outlooks, context.slots
             )
             self._marked, self._closed = (known, found), [barred]
             if grouped:
@@ -116,11 +113,60 @@ class Eligibility:
         return items
 
 
+def eligible_places(context: Context, plan: Plan, filters: Sequence[Condition], items: Ints) -> Ints:
+    """The places in `items` of those that `Eligibility` would admit, where none has variants. It needs no gate."""
+    if context.disabled:
+        return NO_ITEMS
+    state, catalog, events = context.state, context.state.catalog, context.profile.events
+    meanings = state.consuming, state.weights, state.top_rating, context.now - plan.returns_after
+    leaders = catalog.leaders[: len(catalog)]
+    places, found = _unmarked_places(
+        items, catalog.offered, events, leaders, *meanings, plan.barring, context.outlooks, context.slots
+    )
+    for barred in _other_bars(context, plan, items, found).values():
+        places = places[~np.isin(items[places], barred)]
+    if plan.scenario.subscribed and (sources := _subscribed_sources(context)) is not None:
+        places = places[sources[catalog.column("source", TextColumn).codes[items[places]] + 1]]
+    for condition in filters:
+        places = places[condition.evaluate(context.scope(items[places]))]
+    return places
+
+
+@kernel
+def _unmarked_places(
+    items: Ints,
+    offered: Mask,
+    events: EventRows,
+    leaders: Ints,
+    consuming: Floats,
+    weights: Floats,
+    top_rating: float,
+    since: float,
+    barring: int,
+    outlooks: Outlooks,
+    slots: Ints,
+) -> tuple[Ints, Ints]:
+    """The first place of each item that is on offer and has no barring mark, and the marks at each first place."""
+    about = marks.events_about(events, items)
+    known, of_known = marks.marks_of(about, leaders, False, consuming, weights, top_rating, since, slots)
+    marks.barred(known, of_known, barring, outlooks)
+    places, found, count = np.empty(len(items), np.int32), np.zeros(len(items), np.int32), 0
+    for place in range(len(items) - 1, -1, -1):
+        slots[items[place]] = place
+    for row, item in enumerate(known):
+        if slots[item] >= 0:
+            found[slots[item]] = of_known[row]
+    for place, item in enumerate(items):
+        places[count] = place
+        count += slots[item] == place and offered[item] and not found[place] & barring
+        slots[item] = -1
+    return places[:count], found
+
+
 @kernel
 def _close_marked(
     gate: Mask,
     events: EventRows,
-    among: Ints,
     leaders: Ints,
     grouped: bool,
     consuming: Floats,
@@ -132,8 +178,6 @@ def _close_marked(
     slots: Ints,
 ) -> tuple[Ints, Ints, Ints]:
     """The items of the history, their marks, and those that it closed."""
-    if len(among):
-        events = marks.events_about(events, leaders, grouped, among)
     known, found = marks.marks_of(events, leaders, grouped, consuming, weights, top_rating, since, slots)
     barred = marks.barred(known, found, barring, outlooks)
     for item in barred:

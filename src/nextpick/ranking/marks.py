@@ -68,14 +68,13 @@ def marks_of(
 
 
 @kernel
-def events_about(events: EventRows, leaders: Ints, grouped: bool, items: Ints) -> EventRows:
-    """Those with the items or their variants, and all those with a few other items."""
+def events_about(events: EventRows, items: Ints) -> EventRows:
+    """Those with the items, and all those with a few others."""
     found, count, wanted = np.empty_like(events), 0, np.zeros(_SIEVE, np.bool_)
     for item in items:
-        wanted[(leaders[item] if grouped else item) % _SIEVE] = True
+        wanted[item % _SIEVE] = True
     for row in range(len(events)):
-        named = events[row]["item"]
-        if named < len(leaders) and wanted[np.uint32(leaders[named] if grouped else named) % _SIEVE]:
+        if wanted[np.uint32(events[row]["item"]) % _SIEVE]:
             found[count] = events[row]
             count += 1
     return found[:count]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nextpick.core.requests import Answer, Recommendation, Request
 from nextpick.ranking.answer import cursor_owner
 from nextpick.ranking.context import Context
-from nextpick.ranking.eligibility import Eligibility
+from nextpick.ranking.eligibility import eligible_places
 from nextpick.ranking.paging import cursor_after
 from nextpick.ranking.plan import Plan
 from nextpick.ranking.shaping import Shaping
@@ -29,16 +29,13 @@ def settled_answer(
         return None
     for ids in (given[: count + _SPARE + len(context.earlier)], given):
         known = catalog.find(ids)
-        eligibility = Eligibility(context, plan, shaping.filters, known)
-        eligible = eligibility.admit(known)
-        eligibility.release()
+        eligible = eligible_places(context, plan, shaping.filters, known)
         if len(eligible) > count or len(ids) == len(given):
             break
-    if not len(page := eligible[:count]):
+    if not (places := (page := eligible[:count]).tolist()):
         return None
     names = ids if len(ids) == len(known) else [id for id in ids if id in catalog.ids.codes]
-    places = list(map(known.tolist().index, page.tolist()))
     top = (length := len(given)) - places[0]
     items = [Recommendation(names[place], (length - place) / top, WORDING) for place in places]
-    cursor = cursor_after(context.earlier, page, cursor_owner(request)) if len(eligible) > count else None
+    cursor = cursor_after(context.earlier, known.take(page), cursor_owner(request)) if len(eligible) > count else None
     return Answer(answer_id, items, cursor, fallback=False)

@@ -59,7 +59,7 @@ def clock(monkeypatch):
 
 def test_upkeep_rests_for_its_work_and_not_for_each_step(clock):
     switching.switch_threads_often()
-    with switching.patiently():
+    with switching.patiently(0.15):
         assert clock.rest_during(20, 1e-7) == 0
         assert clock.rest_during(20) > 0.01
 
@@ -67,21 +67,21 @@ def test_upkeep_rests_for_its_work_and_not_for_each_step(clock):
 def test_long_upkeep_stops_resting_and_the_next_rests_again(clock):
     switching.switch_threads_often()
     for _ in range(2):
-        with switching.patiently():
+        with switching.patiently(0.15):
             assert clock.rest_during(10_000) == pytest.approx(0.15, abs=0.002)
 
 
 def test_upkeep_that_is_behind_does_not_rest(clock):
     switching.switch_threads_often()
-    with switching.patiently():
+    with switching.patiently(0.15):
         switching.hurry()
         assert clock.rest_during(20) == 0
 
 
 def test_nothing_rests_but_a_servers_upkeep(clock):
-    with switching.patiently():
+    with switching.patiently(0.15):
         assert clock.rest_during(20) == 0
     switching.switch_threads_often()
-    with switching.patiently(), ThreadPoolExecutor() as other_thread:
+    with switching.patiently(0.15), ThreadPoolExecutor() as other_thread:
         assert other_thread.submit(clock.rest_during, 20).result() == 0
     assert clock.rest_during(20) == 0

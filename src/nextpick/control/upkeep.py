@@ -10,6 +10,9 @@ from nextpick.core.errors import NextpickError, Unavailable
 from nextpick.core.switching import patiently
 from nextpick.search.request import Search
 
+# Short, since other workers may be waiting for the ledger.
+_JOIN_REST_SECONDS = 0.15
+
 
 class Upkeep:
     def __init__(self, project: Project) -> None:
@@ -45,7 +48,7 @@ class Upkeep:
             self._post_copier.maintain()
         purge_when_due(project, time.time())
         try:
-            with patiently():
+            with patiently(_JOIN_REST_SECONDS):
                 project.attribution.maintain(time.time())
         finally:
             if project.has_search_index:

@@ -12,8 +12,6 @@ _Step = TypeVar("_Step")
 # How long a thread waits for the GIL before it makes the holder give it up.
 _URGENT_SECONDS, _PATIENT_SECONDS = 0.00025, 0.0015
 _WORK_SECONDS, _REST_SECONDS = 0.0001, 0.001
-# After so much rest the work goes on at full speed, since it may be falling behind, or holding a lock.
-_MOST_REST_SECONDS = 0.15
 
 
 class _Switching:
@@ -40,10 +38,13 @@ def switch_threads_often() -> None:
 
 
 @contextmanager
-def patiently() -> Iterator[None]:
-    """For upkeep that makes many short calls. Taking the GIL back at once after each would slow requests by half."""
+def patiently(most_rest_seconds: float = 0.0) -> Iterator[None]:
+    """For upkeep that makes many short calls. Taking the GIL back at once after each would slow requests by half.
+
+    Once its `paced` steps have had so much rest, they go on at full speed.
+    """
     _count_patient(1)
-    _pace.rest_left, _pace.rested_at = _MOST_REST_SECONDS * _switching.is_urgent, time.perf_counter()
+    _pace.rest_left, _pace.rested_at = most_rest_seconds * _switching.is_urgent, time.perf_counter()
     try:
         yield
     finally:

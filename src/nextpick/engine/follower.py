@@ -43,6 +43,8 @@ CHECKPOINT_SECONDS = 600
 CHECKPOINT_RETRY_SECONDS = 10
 # A long catch-up stops this often to write profiles out, which bounds its memory.
 FLUSH_RECORDS = 1_000_000
+# A new model goes live up to this much later, so that loading it does not hold requests up.
+SWAP_REST_SECONDS = 0.5
 CLAIM_TRIES = 100
 # A worker applies fewer records at a time, so that `as_it_stands` gets its turn soon.
 BATCH_RECORDS, SERVING_BATCH_RECORDS = 50_000, 2_000
@@ -216,7 +218,7 @@ class Follower:
             warm_up_news()
 
     def maintain(self) -> None:
-        with patiently():
+        with patiently(SWAP_REST_SECONDS):
             self._model.swap()
         saved = self._checkpoints.position()
         with self.reading() as engine:

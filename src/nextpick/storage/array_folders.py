@@ -57,7 +57,7 @@ def read_folder(path: Path, version: int) -> tuple[dict[str, Any], Arrays]:
 
 def page_in(arrays: Arrays) -> None:
     """So that no request waits for a page of them. Unlike NumPy and `madvise`, the hash reads without the GIL."""
-    for array in paced(arrays.values()):
+    for array in arrays.values():
         _checksum(array)
 
 

@@ -129,11 +129,22 @@ def test_the_header_takes_our_keys_and_tokens_with_their_permissions(api, gorse,
     assert gorse("GET /health/ready", headers={"X-API-Key": ""})["Ready"] is True
 
 
-def test_a_token_that_may_not_query_cannot_probe_a_private_category(api, gorse, keys, project):
-    project.settings = replace(project.settings, fields=replace(project.settings.fields, public=("title",)))
+@pytest.fixture
+def token(keys):
+    """It may not query."""
     gate = Gate(keys.database)
     app = gate.apps.create("default", Terms(name="widget", scopes=("recommend",)), 1.0)
-    token = {"X-API-Key": gate.access_token(app.key, app.secret, (), "", time.time())[0]}
+    return {"X-API-Key": gate.access_token(app.key, app.secret, (), "", time.time())[0]}
+
+
+def test_a_token_that_may_not_query_is_offered_nothing_with_feedback(gorse, native, token):
+    # Unlike a star, this bars nothing from the native lists.
+    native("POST /events", {"user": "ann", "type": "unfavorite", "item": 1})
+    assert set(gorse("GET /recommend/ann?n=60", headers=token)) == set(map(str, range(60))) - {"1"}
+
+
+def test_a_token_that_may_not_query_cannot_probe_a_private_category(api, gorse, token, project):
+    project.settings = replace(project.settings, fields=replace(project.settings.fields, public=("title",)))
     paths = ("popular", "popular/odd", "recommend/u0?category=odd")
     assert [api.get(f"/api/{path}", headers=token).status_code for path in paths] == [200, 403, 403]
     assert gorse("GET /popular/odd")

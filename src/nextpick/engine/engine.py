@@ -14,6 +14,7 @@ from nextpick.core.times import DAY, parse_time
 from nextpick.expressions.schema import Schema
 from nextpick.models.model import Abilities, Model
 from nextpick.ranking.answer import cursor_owner
+from nextpick.ranking.barring import BarringRequest
 from nextpick.ranking.built_in import DEFAULT_SCENARIO, built_in_scenarios
 from nextpick.ranking.context import Context
 from nextpick.ranking.gates import Gates
@@ -116,7 +117,7 @@ class Engine:
             personal=scenario.basis == "user",
             matching=scenario.matching or _USUAL_MATCHING,
             items=catalog.find([str(item) for item in request.items]) if request.items else NO_ITEMS,
-            excluded=catalog.find([str(item) for item in request.exclude]) if request.exclude else NO_ITEMS,
+            excluded=self._excluded(request),
             earlier=earlier_items(request.cursor, cursor_owner(request), len(catalog)) if request.cursor else NO_ITEMS,
             given=None if given is None else catalog.find(given),
             params=checked_params(scenario, request.params) if request.params else {},
@@ -126,6 +127,14 @@ class Engine:
             moment=moment,
         )
         return context, plan
+
+    def _excluded(self, request: Request) -> Ints:
+        catalog = self.state.catalog
+        named = catalog.find(list(map(str, request.exclude))) if request.exclude else NO_ITEMS
+        if isinstance(request, BarringRequest) and len(request.barred):
+            # An engine that is being rebuilt may not have numbered them all yet.
+            return np.concatenate((named, request.barred[request.barred < len(catalog)]))
+        return named
 
     def _make_plan(self, scenario: Scenario, abilities: Abilities, *field_counts: int) -> Plan:
         return plan_for(scenario, abilities, self.schema(scenario), self.settings.preset)

@@ -8,11 +8,12 @@ from nextpick.core.settings import Settings
 from nextpick.expressions.language import compile_filter, compile_score
 from nextpick.expressions.schema import Schema
 from nextpick.expressions.tree import Field, operands, walk
+from nextpick.ranking.barring import BarringRequest
 from nextpick.ranking.rules.promote import Promote
 from nextpick.ranking.scenario import Scenario
 
 
-class PublicRequest(Request, frozen=True):
+class PublicRequest(BarringRequest, frozen=True):
     """A request that came with a public key. Only the server makes one; no body can."""
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from nextpick.api.gorse.calls import Call
 from nextpick.api.http.reading import is_remote
 from nextpick.api.http.writing import in_writer_thread
@@ -15,6 +17,7 @@ from nextpick.connectors.gorse.feedback import came_as_feedback, standing_events
 from nextpick.control.project import Project
 from nextpick.core.errors import Unavailable
 from nextpick.core.records import Event, Merge
+from nextpick.state.arrays import NO_ITEMS, Ints
 from nextpick.state.interest import IMPRESSION, RECEIVED
 from nextpick.state.profile import RECENT_EVENTS
 
@@ -25,9 +28,10 @@ _REMEMBERED = 100_000
 
 
 class History(NamedTuple):
-    """The items to leave out, and those whose write-back is not yet due."""
+    """The items to leave out, some by id and some by number, and those whose write-back is not yet due."""
 
     had: tuple[str, ...]
+    barred: Ints
     just_shown: set[str]
 
 
@@ -44,23 +48,25 @@ _impressions: WeakKeyDictionary["Follower", dict[int, _Impression]] = WeakKeyDic
 async def history(call: Call, user: str, *, bars_all: bool) -> History:
     """Without `bars_all`, only write-backs are left out."""
     project = call.project
-    if (profiled := _from_profile(project, user)) is None:
+    had: set[str] = set()
+    if (profiled := _from_profile(project, user, bars_all=bars_all)) is None:
         acted_on, shown = await in_writer_thread(lambda: _from_log(project, user))
+        had, barred = acted_on if bars_all else had, NO_ITEMS
     else:
-        acted_on, items = profiled
+        barred, items = profiled
         shown = await _looked_up(project, user, items)
-    had, just_shown = acted_on if bars_all else set(), set()
+    just_shown = set()
     for item, impression in shown:
         if impression.due > call.now:
             just_shown.add(item)
         # An impression from the tracker is no feedback, and bars nothing.
         elif impression.is_feedback:
             had.add(item)
-    return History(tuple(had), just_shown - had)
+    return History(tuple(had), barred, just_shown - had)
 
 
-def _from_profile(project: Project, user: str) -> tuple[set[str], dict[int, str]] | None:
-    """The items that they acted on, and those of their impressions by position. None where the log must answer."""
+def _from_profile(project: Project, user: str, *, bars_all: bool) -> tuple[Ints, dict[int, str]] | None:
+    """The items that their actions bar, and the others' impressions by position. None where the log must answer."""
     # Waiting for the engine here would be outside the request's deadline.
     if is_remote(project) or not project.follower.is_ready():
         return None
@@ -70,9 +76,11 @@ def _from_profile(project: Project, user: str) -> tuple[set[str], dict[int, str]
         shown = types == IMPRESSION
         # Past so many a profile drops impressions. And another worker may have stored items that this one lacks.
         if shown.sum() < RECENT_EVENTS and items.max(initial=-1) < len(ids):
-            acted_on = {ids[item] for item in items[~shown & (types < RECEIVED)].tolist()}
+            barred = items[~shown & (types < RECEIVED)] if bars_all else NO_ITEMS
+            if shown.any():
+                shown &= ~np.isin(items, barred)
             places = zip(events["position"][shown].tolist(), items[shown].tolist(), strict=True)
-            return acted_on, {position: ids[item] for position, item in places}
+            return barred, {position: ids[item] for position, item in places}
     return None
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nextpick.api.gorse.calls import Call
 from nextpick.api.gorse.feedback import fresh_tokens, store
@@ -20,6 +20,7 @@ from nextpick.core.errors import InvalidInput
 from nextpick.core.intake import checked_id, type_names
 from nextpick.core.records import Event, Record
 from nextpick.core.requests import Recommendation, Request
+from nextpick.ranking.barring import BarringRequest
 from nextpick.ranking.built_in import DEFAULT_SCENARIO
 
 
@@ -69,14 +70,15 @@ def _named(call: Call, usual: str) -> str:
 async def _for_user(call: Call, user: str, *, marks_pages: bool = False) -> list[Recommendation]:
     """Gorse offers nothing that a user has any feedback on. A scenario that says otherwise in `repeats` is obeyed."""
     bars_all = call.project.experiments.scenario_for(DEFAULT_SCENARIO, user).scenario.repeats is None
-    had, just_shown = await history(call, user, bars_all=bars_all)
-    return await page_at_offset(call, Request(user=user, exclude=had), just_shown if marks_pages else ())
+    had, barred, just_shown = await history(call, user, bars_all=bars_all)
+    asked = BarringRequest(user=user, exclude=had, barred=barred)
+    return await page_at_offset(call, asked, just_shown if marks_pages else ())
 
 
 async def _for_anyone(call: Call, asked: Request) -> list[Recommendation]:
     if user := call.text("user-id"):
-        had, _ = await history(call, checked_id(user), bars_all=True)
-        asked = replace(asked, user=user, exclude=had)
+        had, barred, _ = await history(call, checked_id(user), bars_all=True)
+        asked = BarringRequest(**asdict(replace(asked, user=user, exclude=had)), barred=barred)
     return await page_at_offset(call, asked)
 
 

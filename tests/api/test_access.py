@@ -18,7 +18,7 @@ from nextpick.core.records import Edit, Event
 
 # Who may use what, stated apart from the routes' own `needs=`. The first match holds. The rest is for admin keys.
 NEEDS = {
-    r"GET /(health|tracker\.js|openapi\.json|docs.*|)|POST /v1/token": "nothing",
+    r"GET /(health|tracker\.js|openapi\.json|docs.*|)|HEAD /health|POST /v1/token": "nothing",
     r"POST /v1/(events|merge)": "track",
     r"POST /v1/(recommend|recommend/offline|search)|GET /v1/(search|matches)": "recommend",
     r"GET /v1/scenarios.*|POST /v1/scenarios/x/preview|\w+ /v1/why": "query",

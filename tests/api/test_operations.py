@@ -86,8 +86,10 @@ def test_the_server_is_not_ready_while_its_log_cannot_be_read(api, project, refu
     def broken():
         raise Unavailable("log.db cannot be used.")
 
+    assert api.head("/health").status_code == 200
     monkeypatch.setattr(project.log, "last_position", broken)
     refusal(api.get("/health"), 503)
+    assert api.head("/health").status_code == 503
 
 
 @pytest.mark.parametrize(

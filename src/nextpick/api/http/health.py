@@ -1,6 +1,6 @@
 """/health."""
 
-from litestar import Router, get
+from litestar import Router, get, head
 from msgspec import Struct
 
 from nextpick.api.http.access import HttpRequest
@@ -38,4 +38,10 @@ async def health(request: HttpRequest) -> Health:
     return await _checkers.run(check) if control.is_shared or (project and is_remote(project)) else check()
 
 
-router = Router("/health", route_handlers=[health], tags=["Health"])
+@head(needs=None, include_in_schema=False)
+async def health_status(request: HttpRequest) -> None:
+    """Uptime monitors ask this way."""
+    await health.fn(request)
+
+
+router = Router("/health", route_handlers=[health, health_status], tags=["Health"])

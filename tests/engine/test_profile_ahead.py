@@ -9,6 +9,7 @@ from nextpick.engine.engine import Engine
 from nextpick.models import als
 from nextpick.models.model import Model
 from nextpick.ranking.answer import answer
+from nextpick.ranking.barring import BarringRequest
 from nextpick.ranking.scenario import Scenario
 from nextpick.storage.memory import MemoryStateStore
 
@@ -42,3 +43,10 @@ def test_an_event_of_a_type_that_is_still_to_come_is_left_out_of_an_explanation(
     request = Request(user="ann", explain=True)
     (item,) = answer(behind.recommend(request, 2.0, Scenario(sources=("history",))), request, "").items
     assert [event["type"] for event in item.explanation["events"]] == ["view"]
+
+
+def test_a_request_may_bar_an_item_that_is_still_to_come():
+    engine = Engine(Settings(), MemoryStateStore())
+    engine.apply(Batch([1, 2], [Event("", "view", "bob", item, 1.0, 1.0) for item in "ab"]))
+    request = BarringRequest(barred=np.array([0, 7], np.int32))
+    assert [item.id for item in answer(engine.recommend(request, 2.0), request, "").items] == ["b"]

@@ -10,7 +10,7 @@ from nextpick.core.errors import NextpickError, Unavailable
 from nextpick.core.switching import patiently
 from nextpick.search.request import Search
 
-# Short, since other workers may be waiting for the ledger.
+# Short, since a report or an erasure may be waiting for the ledger.
 _JOIN_REST_SECONDS = 0.15
 
 

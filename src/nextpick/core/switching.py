@@ -53,7 +53,7 @@ def patiently(most_rest_seconds: float = 0.0) -> Iterator[None]:
 
 
 def paced(steps: Iterable[_Step]) -> Iterator[_Step]:
-    """Within `patiently`, it rests between steps. Hold no lock that a request needs.
+    """Within `patiently`, it rests between steps. Hold no lock that a list or an event needs.
 
     The event loop lets go of the GIL a dozen times in a request, and a thread that never rests takes it each time.
     """
@@ -65,9 +65,9 @@ def paced(steps: Iterable[_Step]) -> Iterator[_Step]:
         yield step
 
 
-def hurry() -> None:
-    """This thread rests no more in the present `patiently`."""
-    _pace.rest_left = 0.0
+def hurry(after_seconds: float = 0.0) -> None:
+    """In the present `patiently`, this thread has no more than so much further rest."""
+    _pace.rest_left = min(_pace.rest_left, after_seconds)
 
 
 def _count_patient(change: int) -> None:

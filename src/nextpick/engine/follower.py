@@ -15,7 +15,7 @@ from nextpick.core.progress import Progress, silently
 from nextpick.core.records import Batch, Deletion, Fields, Purged, Subject
 from nextpick.core.requests import Answer, Request, Verdict
 from nextpick.core.settings import Settings
-from nextpick.core.switching import patiently
+from nextpick.core.switching import hurry, patiently
 from nextpick.engine.checkpoints import Checkpoints
 from nextpick.engine.engine import Engine
 from nextpick.engine.live_model import LiveModel
@@ -263,6 +263,7 @@ class Follower:
                 self._engine = self._whole = None
                 self._open_store()
         if opening := self._engine is None:
+            hurry()
             require_whole_log(self._log, store := self._watch or self._unwatched_store)
             self._engine = Engine(self.settings, store)
             self._model.start_again()

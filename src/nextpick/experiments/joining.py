@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from time import sleep
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ from nextpick.storage.log import EventLog
 
 # An event waits this long, so that every worker has written out the lists that came before it.
 SETTLE_SECONDS = 5.0
+# Of the time in which its events came. A join rests with the ledger locked, and this holds for any number of workers.
+_RESTING_SHARE = 0.15
 # So that one user with a flood of lists cannot slow everyone's events.
 LISTS_SEARCHED = 500
 _BATCH, _FIRST_READ = 1000, 100
@@ -82,9 +84,8 @@ def join_some(
     end, records = _settled_after(log, start, now)
     if not records:
         return False
-    if is_behind := len(records) == _BATCH:
-        hurry()
-    events = [record for record in records if type(record) is Event]
+    events, is_behind = [record for record in records if type(record) is Event], len(records) == _BATCH
+    hurry(0 if is_behind or not events else _RESTING_SHARE * (events[-1].received - events[0].received))
     # An import of old events is only counted.
     (earliest,) = ledger.query("SELECT min(hour) FROM totals")[0]
     actions = []
@@ -127,12 +128,24 @@ def _is_settled(record: Record, now: float) -> bool:
     return type(record) is not Event or not -HOUR < now - record.received < SETTLE_SECONDS
 
 
+def _family_of(connection: Connection, user: int) -> list[int]:
+    return [id for (id,) in connection.execute(_FAMILY, (user,))]
+
+
+def _lists_between(connection: Connection, user: int, since: float, until: float) -> tuple[list[Any], bytes]:
+    """Newest first, and the items of them all."""
+    query = f"{_LIST} WHERE user = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT {LISTS_SEARCHED}"
+    rows = list(paced(connection.execute(query, (user, since, until))))
+    return rows, b"".join([row[-1] for row in rows])
+
+
 class _Join:
     def __init__(self, connection: Connection, window: float, tests: Collection[int]) -> None:
         self._run, self._window, self._tests = connection.execute, window, tests
         self.totals = Totals()
         # A basket's events ask the same. Each query takes the GIL from the requests, once for every row.
-        self._family, self._lists = lru_cache(8)(self._read_family), lru_cache(8)(self._read_lists)
+        self._family = lru_cache(8)(partial(_family_of, connection))
+        self._lists = lru_cache(8)(partial(_lists_between, connection))
         # Those of the lists that were credited since their rows were read.
         self._marks: dict[int, int] = {}
 
@@ -176,15 +189,6 @@ class _Join:
                     found = _Shown(number, time, series, test, user, marks, item)
                     break
         return found
-
-    def _read_family(self, user: int) -> list[int]:
-        return [id for (id,) in self._run(_FAMILY, (user,))]
-
-    def _read_lists(self, user: int, since: float, until: float) -> tuple[list[Any], bytes]:
-        """Newest first, and the items of them all."""
-        query = f"{_LIST} WHERE user = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT {LISTS_SEARCHED}"
-        rows = list(paced(self._run(query, (user, since, until))))
-        return rows, b"".join([row[-1] for row in rows])
 
     def _credit(self, action: Action, shown: _Shown, amount: float) -> None:
         """A list is clicked once, and an item on it liked once, however many events say so."""

@@ -54,6 +54,16 @@ def test_a_value_is_read_again_only_after_any_program_commits(tmp_path, monkeypa
         assert store.get(["ann"]) == [None]
 
 
+def test_opening_the_file_again_keeps_what_was_read(tmp_path, monkeypatch):
+    with closing(SqliteStateStore(path := tmp_path / "state.db")) as store:
+        store.put([Write("ann", 0, 1, b"old")])
+        store._database.purge()
+        assert store.get(["ann"]) == [Stored(1, b"old")]
+        SqliteStateStore(path).close()
+        monkeypatch.setattr(store._database, "read", None)
+        assert store.get(["ann"]) == [Stored(1, b"old")]
+
+
 def test_recent_reads_keep_to_their_size_and_to_no_value_from_before_a_commit(monkeypatch):
     monkeypatch.setattr(recent_reads, "MOST_BYTES", 25_000)
     marks, asked = [b"first"], []

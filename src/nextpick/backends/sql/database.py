@@ -137,7 +137,8 @@ class Database:
 
     def try_to_empty_wal(self) -> bool:
         with self._writing, suppress(sqlite3.DatabaseError):
-            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            # Emptying an empty one would move the commit mark, and every worker would read its profiles afresh.
+            return self._has_empty_wal() or not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         return False
 
     def close(self) -> None:
@@ -149,6 +150,11 @@ class Database:
             self._readers.pop().close()
         with self._writing:
             self._writer.close()
+
+    def _has_empty_wal(self) -> bool:
+        with suppress(OSError):
+            return not Path(f"{self.path.resolve()}-wal").stat().st_size
+        return False
 
     def _purge_later(self) -> None:
         while not self._closed.wait(_PURGE_RETRY):

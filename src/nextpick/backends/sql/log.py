@@ -63,6 +63,10 @@ _READ_CONCERNING = f"""
 _READ_ERASURES = f"SELECT {READ_COLUMNS} FROM log INDEXED BY log_erasures WHERE kind = 'erasure' ORDER BY position"
 _ERASED_SINCE = "SELECT 1 FROM log NOT INDEXED WHERE position > ? AND kind IN ('erasure', 'purged') LIMIT 1"
 _LAST_PURGED = "SELECT position FROM log WHERE kind = 'purged' AND time <= ? ORDER BY time DESC LIMIT 1"
+# Only events have an id. Subtracting the other rows spares a scan of the ids, which are the largest index.
+_CENSUS = """
+    SELECT (SELECT count(*) FROM log) - (SELECT count(*) FROM log WHERE id IS NULL),
+        (SELECT count(DISTINCT owner) FROM log)"""
 
 
 class SqliteLog:
@@ -150,9 +154,7 @@ class SqliteLog:
         return log_browsing.events_by_minute(self._database, after, upto)
 
     def census(self) -> Census:
-        # Only events have an id, so each count reads one index and not the table.
-        counts = "SELECT (SELECT count(id) FROM log), (SELECT count(DISTINCT owner) FROM log)"
-        return Census(*self._database.query(counts)[0])
+        return Census(*self._database.query(_CENSUS)[0])
 
     def close(self) -> None:
         self._database.close()

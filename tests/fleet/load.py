@@ -70,8 +70,10 @@ class Load:
                 listed = self._ask(client, "list", "POST", "/v1/recommend", json={"user": user, "count": 90}) or set()
                 asked = {"user": user, "scenario": "feed", "count": 2}
                 fed = self._ask(client, "feed", "POST", "/v1/recommend", json=asked) or set()
-                self._ask(client, "search", "GET", "/v1/search", params={"q": "horror"})
-                self.broken += [(user, item) for item in (listed | fed) & blocked | fed & served]
+                # A search for nobody needs the state store only if an event has just come, which is a race.
+                asked = {"q": GENRES[number % 3], "user": user, "count": 30}
+                found = self._ask(client, "search", "GET", "/v1/search", params=asked) or set()
+                self.broken += [(user, item) for item in (listed | fed | found) & blocked | fed & served]
                 served |= fed
 
     def _ask(self, client, kind, method, path, **sent):

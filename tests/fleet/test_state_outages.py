@@ -60,6 +60,19 @@ def test_without_redis_a_search_says_so_and_hides_only_what_is_blocked_or_change
     assert {hit.id for hit in found.items} == {f"horror-{n}" for n in range(30) if n not in (1, 2, 3)}
 
 
+def test_without_redis_a_search_for_nobody_is_whole_until_the_log_moves_on(films, redis):
+    def found(user=None):
+        asked = Search(q="horror", user=user, count=100)
+        return films.search(asked, asked.request(), NOW)
+
+    usual = found()
+    redis.kill()
+    assert (found(), bool(usual.fallback), len(usual.items)) == (usual, False, 30)
+    assert "state store is down" in found("ann").note
+    block(films, "horror-2")
+    assert (found().fallback, "state store is down" in found().note) == (True, True)
+
+
 def test_without_redis_a_filter_still_sees_the_users_fields(films, redis):
     from nextpick.core.intake import edit_records
 
